@@ -1,0 +1,1 @@
+//! Benchmarks of the UDF endpoints beside their peers.

@@ -1,0 +1,1 @@
+//! The udf command: run user-defined functions over data files.

@@ -1,0 +1,1 @@
+//! Turns JSON schemas and a call catalog into Rust for the Exasol UDF protocol v2.

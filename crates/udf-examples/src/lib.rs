@@ -1,0 +1,1 @@
+//! The example runner's scripts.

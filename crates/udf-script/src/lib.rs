@@ -1,0 +1,1 @@
+//! The traits that user-defined functions implement, free of any transport.

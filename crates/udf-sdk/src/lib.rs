@@ -1,0 +1,1 @@
+//! Write user-defined functions as typed Rust functions, and serve them.

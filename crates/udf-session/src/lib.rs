@@ -1,0 +1,1 @@
+//! Streams, credit, liveness and close for the Exasol UDF protocol v2.

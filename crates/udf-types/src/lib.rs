@@ -1,0 +1,1 @@
+//! Exasol's SQL types and CREATE SCRIPT: parsing, the Arrow mapping and value checks.
