@@ -1,0 +1,88 @@
+//! Writes the payload types: typify's, with what makes them pleasant added.
+
+mod constructors;
+mod fields;
+mod lower;
+mod polish;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+use quote::quote;
+use syn::{Item, parse_quote};
+use typify::{TypeSpace, TypeSpaceSettings};
+
+use crate::error::{Error, InFile};
+use crate::schemas::{Definition, Schemas};
+use crate::source;
+use lower::Lowered;
+
+pub(crate) fn generate(schemas: &Schemas, folder: &Path) -> Result<String, Error> {
+    let lowered = Lowered::new(schemas)?;
+    let mut file = run_typify(&lowered).in_file(folder)?;
+    polish::polish(&mut file);
+
+    let with_default = constructors::replan_defaults(&mut file.items);
+    let mut items = Vec::new();
+    for mut item in file.items {
+        let mut added = Vec::new();
+        if let Some(item) = constructors::record(&mut item) {
+            let schema = lowered.schema_of(&item.ident);
+            added.extend(fields::improve(item, schema));
+            added.extend(constructors::constructors(item, schema, &with_default));
+        }
+        items.push(item);
+        items.extend(added);
+    }
+    items.extend(schemas.own().filter_map(|definition| payload_body(schemas, definition)));
+    Ok(source::print("JSON schemas", items))
+}
+
+fn run_typify(lowered: &Lowered) -> Result<syn::File, String> {
+    let mut settings = TypeSpaceSettings::default();
+    settings.with_map_type("::std::collections::BTreeMap");
+    settings.with_derive("PartialEq".into()).with_derive("::schemars::JsonSchema".into());
+    for (key, path) in &lowered.replacements {
+        settings.with_replacement(key, path, [].into_iter());
+    }
+    let definitions = lowered.definitions.iter().map(|(key, schema)| {
+        serde_json::from_value(schema.clone())
+            .map(|schema| (key, schema))
+            .map_err(|error| format!("`{key}`: {error}"))
+    });
+    let definitions: Vec<_> = definitions.collect::<Result<_, _>>()?;
+    let mut space = TypeSpace::new(&settings);
+    // typify panics at some of the schemas that it cannot express.
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        space.add_ref_types(definitions).map(|()| space.to_stream())
+    }));
+    let tokens = outcome.map_err(|_| "a schema has no Rust type; the panic above says why")?;
+    syn::parse2(tokens.map_err(|error| error.to_string())?).map_err(|error| error.to_string())
+}
+
+fn payload_body(schemas: &Schemas, definition: &Definition) -> Option<Item> {
+    let (name, payload_name) = (&definition.name, definition.payload_name.as_ref()?);
+    let json = raw_string(&schemas.bundle(definition, &definition.schema).to_string());
+    let support = quote!(::udf_payloads::support);
+    Some(parse_quote! {
+        impl ::udf_payloads::PayloadBody for #name {
+            fn to_text(&self) -> ::std::string::String {
+                #support::to_json(self)
+            }
+            fn from_text(text: &str) -> ::std::result::Result<Self, ::udf_payloads::PayloadError> {
+                static SCHEMA: #support::Schema = #support::Schema::new(#payload_name, #json);
+                SCHEMA.parse(text)
+            }
+        }
+    })
+}
+
+/// A literal in which JSON stays readable.
+fn raw_string(text: &str) -> syn::LitStr {
+    let mut hashes = String::from("#");
+    while text.contains(&format!("\"{hashes}")) {
+        hashes.push('#');
+    }
+    syn::parse_str(&format!("r{hashes}\"{text}\"{hashes}"))
+        .expect("the text cannot end the literal")
+}
