@@ -1,0 +1,156 @@
+//! Batches to buffers, whole or cut to size.
+
+mod arrays;
+mod ids;
+mod nested;
+mod rows;
+mod sink;
+
+use std::ops::Range;
+use std::slice;
+
+use arrow_array::Array;
+use arrow_schema::{DataType, Field};
+use sink::Sink;
+
+use crate::schema::{least_bits, unpacked};
+use crate::{Batch, DataSchema, EncodedBatch, Error};
+
+impl DataSchema {
+    /// Encodes a whole batch. Of sliced arrays, only the slice is sent.
+    ///
+    /// Columns are matched by position and type. Ids are converted to this schema's encodings, and
+    /// left out if it has no column for them.
+    pub fn encode(&self, batch: &Batch) -> Result<EncodedBatch, Error> {
+        self.check_batch(batch)?;
+        Ok(self.write(batch, 0..batch.rows(), Sink::collecting(None))?.finish())
+    }
+
+    /// Encodes the most rows from `start` on that fit both bounds, and at least one if any is left.
+    /// The header says how many that was. They also fit a receiver's default [`Limits`].
+    ///
+    /// The work depends on the bounds and not on the batch, so call this with a rising `start` to
+    /// cut a large batch into pieces.
+    ///
+    /// [`Limits`]: crate::Limits
+    pub fn encode_from(
+        &self,
+        batch: &Batch,
+        start: usize,
+        max_bytes: u64,
+        max_rows: usize,
+    ) -> Result<EncodedBatch, Error> {
+        self.check_batch(batch)?;
+        let left = batch.rows().checked_sub(start);
+        let left = left.ok_or_else(|| Error::unsendable("the start is past the last row"))?;
+        let max_bytes = usize::try_from(max_bytes).unwrap_or(usize::MAX);
+        let write = |rows, sink| self.write(batch, start..start + rows, sink);
+
+        let mut rows = left.min(max_rows.max(1));
+        if rows > 1 {
+            match write(rows, Sink::collecting(Some(max_bytes))) {
+                Err(error) if error.is_limit() => {}
+                written => return written.map(Sink::finish),
+            }
+            let cost = |rows| write(rows, Sink::measuring(max_bytes)).ok().map(|sink| sink.cost());
+            rows = most_that_fit(rows, max_bytes, cost);
+        }
+        write(rows, Sink::collecting(None)).map(Sink::finish)
+    }
+
+    /// Encodes the first rows as [`encode_from`](Self::encode_from) does, and returns the rest.
+    ///
+    /// Arrow counts the rest's nulls anew for each slice, so `encode_from` suits many cuts better.
+    pub fn encode_prefix(
+        &self,
+        batch: &Batch,
+        max_bytes: u64,
+        max_rows: usize,
+    ) -> Result<(EncodedBatch, Option<Batch>), Error> {
+        let encoded = self.encode_from(batch, 0, max_bytes, max_rows)?;
+        let (sent, rows) = (encoded.header.rows, batch.rows());
+        Ok((encoded, (sent < rows).then(|| batch.slice(sent, rows - sent))))
+    }
+
+    fn check_batch(&self, batch: &Batch) -> Result<(), Error> {
+        let (fields, arrays) = (self.columns().fields(), batch.columns.columns());
+        if fields.len() != arrays.len() {
+            let (has, needs) = (arrays.len(), fields.len());
+            return Err(Error::unsendable(format!("it has {has} columns, but needs {needs}")));
+        }
+        for (field, array) in fields.iter().zip(arrays) {
+            let (has, needs) = (array.data_type(), field.data_type());
+            if has != needs && !unpacked(has).equals_datatype(needs) {
+                let reason = format!("it is {has}, but needs to be {needs}");
+                return Err(Error::unsendable(reason).in_column(field.name()));
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, batch: &Batch, rows: Range<usize>, mut sink: Sink) -> Result<Sink, Error> {
+        let fields = self.columns().fields();
+        // Giving up here spares a scan of the ids of far more rows than can fit.
+        let row_bits = fields.iter().map(|field| least_bits(field.data_type()));
+        sink.expect_room(rows.len(), row_bits.fold(0, usize::saturating_add))?;
+        sink.start(rows.len(), fields.len(), batch.group_ends_with(&rows));
+
+        let mut groups = None;
+        for ((name, column), ids) in
+            self.id_columns().into_iter().zip([&batch.group_ids, &batch.row_ids])
+        {
+            let Some(column) = column else { continue };
+            let Some(ids) = ids.as_ref().filter(|ids| ids.len() == batch.rows()) else {
+                return Err(Error::unsendable("it needs one id for each row").in_column(name));
+            };
+            sink.ids(column, ids, groups, rows.clone())?;
+            groups = Some(ids);
+        }
+        for (field, array) in fields.iter().zip(batch.columns.columns()) {
+            sink.column(field, array, &rows).map_err(|error| error.in_column(field.name()))?;
+        }
+        Ok(sink)
+    }
+}
+
+impl Sink {
+    fn column(
+        &mut self,
+        field: &Field,
+        array: &dyn Array,
+        rows: &Range<usize>,
+    ) -> Result<(), Error> {
+        let node = self.header.nodes.len();
+        self.array(array, slice::from_ref(rows))?;
+        let may_be_null = field.is_nullable() || *field.data_type() == DataType::Null;
+        if !may_be_null && self.header.nodes[node].null_count > 0 {
+            return Err(Error::unsendable("it has nulls, but is not nullable"));
+        }
+        Ok(())
+    }
+}
+
+/// The most rows below `too_many` that fit, or else one. `cost` is `None` for rows that do not.
+///
+/// Rows tend to be alike, so each fit suggests the answer. Growing steps, and then halving, keep
+/// the number of tries logarithmic when they are not.
+fn most_that_fit(
+    mut too_many: usize,
+    max_bytes: usize,
+    cost: impl Fn(usize) -> Option<usize>,
+) -> usize {
+    let (mut fit, mut guess, mut step) = (1, 256, 1_usize);
+    while too_many - fit > 1 {
+        let rows = if fit < guess && guess < too_many { guess } else { fit.midpoint(too_many) };
+        if let Some(cost) = cost(rows) {
+            fit = rows;
+            let in_proportion = rows.saturating_mul(max_bytes) / cost.max(1);
+            guess = in_proportion.max(rows.saturating_add(step));
+        } else {
+            too_many = rows;
+            guess = rows.saturating_sub(step);
+        }
+        step = step.saturating_mul(2);
+    }
+    fit
+}
