@@ -1,1 +1,37 @@
 //! Streams, credit, liveness and close for the Exasol UDF protocol v2.
+//!
+//! [`Session`] is the protocol as a state machine, with no I/O and no clock. A [`Deframer`] turns
+//! bytes into its input, and an [`Outbox`] turns its output into bytes. It knows calls only as
+//! names, payloads and batches: what they mean is the business of `udf-calls`.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `tokio` | `Connection`, which runs a session over any `AsyncRead + AsyncWrite` |
+//! | `unix` (default) | Unix sockets and the shared ring, in `transport` |
+
+mod config;
+mod data;
+mod deframer;
+#[cfg(feature = "tokio")]
+mod driver;
+mod error;
+mod machine;
+mod metadata;
+pub mod names;
+mod outbox;
+#[cfg(feature = "tokio")]
+pub mod transport;
+mod violation;
+
+pub use config::{Config, Role};
+pub use data::{Accepted, CallId, Data, Demand, Opening, Traffic};
+pub use deframer::Deframer;
+#[cfg(feature = "tokio")]
+pub use driver::{Acceptor, Call, Connection, Driver, Incoming};
+pub use error::{Error, ErrorCode};
+pub use machine::{Arrival, BodyPlan, Event, Session, Transmit};
+pub use metadata::{Metadata, MetadataKey};
+pub use outbox::Outbox;
+#[cfg(feature = "tokio")]
+pub use transport::Transport;
+pub use violation::Violation;

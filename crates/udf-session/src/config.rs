@@ -1,0 +1,91 @@
+//! The settings and limits of one connection.
+
+use std::time::Duration;
+
+use udf_wire::{Limits, Name};
+
+const MIB: u64 = 1 << 20;
+
+/// Which end of the connection we are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The client: it connects, and owns the odd stream ids.
+    Db,
+    /// The server: it listens, speaks first, and owns the even stream ids.
+    Runner,
+}
+
+impl Role {
+    /// The other end.
+    #[must_use]
+    pub fn peer(self) -> Self {
+        match self {
+            Self::Db => Self::Runner,
+            Self::Runner => Self::Db,
+        }
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Db => "DB",
+            Self::Runner => "runner",
+        })
+    }
+}
+
+/// The settings of a connection. Whatever passes a limit is refused with
+/// [`LimitExceeded`](crate::ErrorCode::LimitExceeded) before memory is committed to it.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The limits on one frame, schema or batch.
+    pub limits: Limits,
+    /// How many calls each end may have open.
+    pub max_calls: usize,
+    /// How many bytes of received batches may wait for their consumers, over all calls.
+    pub max_unconsumed_bytes: u64,
+    /// How many bytes of received payloads may be held, over all calls.
+    pub max_payload_bytes: u64,
+    /// How many differently named payloads one call may receive.
+    pub max_payloads_per_call: usize,
+    /// How many empty batches and diagnostics one stream may carry without making progress.
+    pub max_idle_frames: usize,
+    /// How many refusals may wait for a peer that does not read, beyond one for each open call.
+    pub max_unsent_refusals: usize,
+    /// The most credit that one direction of a call is given.
+    pub window_bytes: u32,
+    /// The size that our own batches are cut to.
+    pub batch_bytes: u64,
+    /// How long we stay silent before we send a keep-alive.
+    pub keep_alive: Duration,
+    /// How long the DB bears a silent runner.
+    pub silence_timeout: Duration,
+    /// How long the closing handshake may take.
+    pub close_timeout: Duration,
+    /// Whether a local connection moves to a shared ring when the peer can.
+    pub ring: bool,
+    /// The extensions that we offer beside the session's own.
+    pub extensions: Vec<Name>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            limits: Limits::default(),
+            max_calls: 1024,
+            max_unconsumed_bytes: 512 * MIB,
+            max_payload_bytes: 256 * MIB,
+            max_payloads_per_call: 256,
+            max_idle_frames: 1024,
+            max_unsent_refusals: 1024,
+            window_bytes: 4 << 20,
+            batch_bytes: MIB,
+            keep_alive: Duration::from_secs(5),
+            silence_timeout: Duration::from_secs(30),
+            close_timeout: Duration::from_secs(5),
+            ring: true,
+            extensions: Vec::new(),
+        }
+    }
+}
