@@ -1,15 +1,60 @@
 //! Chores of this workspace.
 
-fn main() -> Result<(), udf_codegen::Error> {
-    std::fs::write(
-        "crates/udf-payloads/src/generated.rs",
-        udf_codegen::Builder::new().schemas("json_schema").generate()?.payloads,
-    )
-    .unwrap();
-    std::fs::write(
-        "crates/udf-calls/src/generated.rs",
-        udf_codegen::Builder::new().catalog("schema/calls.toml").generate()?.calls,
-    )
-    .unwrap();
-    Ok(())
+mod codegen;
+mod flatc;
+mod tool;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use codegen::Part;
+use flatc::Flatc;
+
+/// Chores of this workspace.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Regenerate the committed code from schema/ and json_schema/.
+    Codegen {
+        /// Write nothing, and fail if a file is out of date.
+        #[arg(long)]
+        check: bool,
+        /// What to generate. Only `wire` needs flatc.
+        #[arg(default_values = ["payloads", "calls", "wire"])]
+        parts: Vec<Part>,
+    },
+    /// Check that our FlatBuffers schema and another each conform to the other.
+    Conform {
+        /// The other schema.
+        #[arg(value_name = "FILE.fbs")]
+        file: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    let mut root =
+        PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?);
+    root.pop();
+    match task {
+        Task::Codegen { check, parts } => codegen::run(&root, &parts, check),
+        Task::Conform { file } => {
+            Flatc::find(&root)?.conform(&file)?;
+            println!("{} and {} conform to each other", flatc::SCHEMA, file.display());
+            Ok(())
+        }
+    }
 }

@@ -1,7 +1,9 @@
 //! Payloads to and from their text.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::str::FromStr;
+
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::PayloadError;
 
@@ -33,6 +35,15 @@ impl PayloadBody for String {
 /// Writes a generated type as JSON.
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("generated types have string keys")
+}
+
+/// Reads an enum from a string that is one of `texts`.
+pub fn one_of<'de, T: FromStr, D: Deserializer<'de>>(
+    deserializer: D,
+    texts: &'static [&'static str],
+) -> Result<T, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    text.parse().map_err(|_| D::Error::unknown_variant(&text, texts))
 }
 
 /// A payload's JSON schema, which reads payloads of that kind.

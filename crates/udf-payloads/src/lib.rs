@@ -33,7 +33,7 @@ pub use secret::Secret;
 
 /// What generated code calls, so that a crate which includes some needs no other dependency.
 pub mod support {
-    pub use crate::body::{Schema, to_json};
+    pub use crate::body::{Schema, one_of, to_json};
     pub use crate::digits::{DigitField, deserialize_digits, serialize_digits};
     pub use crate::extra::extra_without;
     pub use {schemars, serde, serde_json};

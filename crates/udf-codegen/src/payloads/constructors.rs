@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use serde_json::Value;
-use syn::punctuated::Punctuated;
-use syn::{Field, Item, ItemImpl, ItemStruct, Path, Token, Type, parse_quote};
+use syn::{Field, Item, ItemImpl, ItemStruct, Type, parse_quote};
 
 use super::fields::{argument_of, is_library_type};
-use super::polish::{json_name, serde_option, string_value};
+use super::polish::{json_name, remove_derive, serde_option, string_value};
 use crate::source::docs;
 
 /// Past this, arguments are too easily swapped, and a struct literal reads better.
@@ -22,11 +21,11 @@ const LIBRARY_DEFAULTS: [&str; 9] =
 /// Takes `Default` from each struct with named fields, where it would miss the fields to come, and returns the
 /// names of the types that have one or will get one.
 pub(super) fn replan_defaults(items: &mut Vec<Item>) -> BTreeSet<String> {
-    let structs: Vec<_> = items
-        .iter_mut()
-        .filter_map(record)
-        .map(|item| without_derived_default(item).clone())
-        .collect();
+    let mut structs = Vec::new();
+    for item in items.iter_mut().filter_map(record) {
+        remove_derive(&mut item.attrs, "Default");
+        structs.push(item.clone());
+    }
     let mut names = BTreeSet::new();
     items.retain(|item| match item {
         Item::Impl(block) if implements_default(block) => {
@@ -58,17 +57,6 @@ pub(super) fn implements_default(block: &ItemImpl) -> bool {
         .as_ref()
         .and_then(|(_, path, _)| path.segments.last())
         .is_some_and(|last| last.ident == "Default")
-}
-
-fn without_derived_default(item: &mut ItemStruct) -> &ItemStruct {
-    for attr in item.attrs.iter_mut().filter(|attr| attr.path().is_ident("derive")) {
-        let derives = attr
-            .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
-            .unwrap_or_default();
-        let kept = derives.iter().filter(|path| !path.is_ident("Default"));
-        *attr = parse_quote!(#[derive(#(#kept),*)]);
-    }
-    item
 }
 
 fn has_default(ty: &Type, generated: &BTreeSet<String>) -> bool {

@@ -1,6 +1,7 @@
 //! Writes the payload types: typify's, with what makes them pleasant added.
 
 mod constructors;
+mod enums;
 mod fields;
 mod lower;
 mod polish;
@@ -30,6 +31,8 @@ pub(crate) fn generate(schemas: &Schemas, folder: &Path) -> Result<String, Error
             let schema = lowered.schema_of(&item.ident);
             added.extend(fields::improve(item, schema));
             added.extend(constructors::constructors(item, schema, &with_default));
+        } else if let Item::Enum(item) = &mut item {
+            added.extend(enums::read_as_string(item));
         }
         items.push(item);
         items.extend(added);

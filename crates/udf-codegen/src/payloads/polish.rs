@@ -111,6 +111,18 @@ fn document(attrs: &mut Vec<Attribute>, fallback: &str) {
     attrs.splice(..0, docs(description.as_deref().unwrap_or(fallback)));
 }
 
+pub(super) fn remove_derive(attrs: &mut [Attribute], name: &str) {
+    for attr in attrs.iter_mut().filter(|attr| attr.path().is_ident("derive")) {
+        let derives = attr
+            .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
+            .unwrap_or_default();
+        let kept = derives
+            .iter()
+            .filter(|path| path.segments.last().is_none_or(|last| last.ident != name));
+        *attr = parse_quote!(#[derive(#(#kept),*)]);
+    }
+}
+
 /// The option `name` among the `#[serde(..)]` attributes.
 pub(super) fn serde_option(attrs: &[Attribute], name: &str) -> Option<Meta> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident("serde"));

@@ -1,0 +1,111 @@
+use std::path::Path;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+use udf_codegen::Builder;
+use udf_payloads::{CharacterSet, Column, ColumnType, Digits, PayloadBody};
+
+use crate::forecast::payloads::{Method, Model, ModelWindow, Tuning};
+use crate::generate;
+
+#[test]
+fn the_output_equals_the_snapshot() {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/codegen");
+    let builder = Builder::new()
+        .schemas(tests.join("forecast/json_schema"))
+        .catalog(tests.join("forecast/calls.toml"));
+    if env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        builder.write_to(tests.join("snapshot")).unwrap();
+    }
+    let output = tempfile::tempdir().unwrap();
+    builder.write_to(output.path().join("new")).unwrap();
+    for file in ["udf.rs", "payloads.rs", "calls.rs"] {
+        let code = fs::read_to_string(output.path().join("new").join(file)).unwrap();
+        let snapshot = fs::read_to_string(tests.join("snapshot").join(file)).unwrap();
+        assert!(
+            code == snapshot,
+            "{file} has changed: run with UPDATE_SNAPSHOTS=1 and review the difference"
+        );
+
+        let words = code.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == ':'));
+        for root in
+            words.filter_map(|word| word.strip_prefix("::")?.split_once("::")).map(|(root, _)| root)
+        {
+            assert!(
+                ["std", "udf_calls", "udf_payloads"].contains(&root),
+                "{file} needs the crate {root}"
+            );
+        }
+    }
+}
+
+fn model() -> Model {
+    Model::new(Column::new("DAY", ColumnType::Date, "DATE"), Method::Seasonal)
+}
+
+#[test]
+fn generated_types_mix_with_the_protocols_own() {
+    let full = model()
+        .with_charset(CharacterSet::Ascii)
+        .with_api_key("hunter2")
+        .with_seed(u64::MAX)
+        .with_skipped_rows(vec![1, 2])
+        .with_counts([("a".to_owned(), Digits(3))].into())
+        .with_tuning(Tuning::default())
+        .with_window(ModelWindow::new(7))
+        .with_fallback(Box::new(model()));
+    let target = json!({ "name": "DAY", "type": "DATE", "type_name": "DATE" });
+    let expected = json!({
+        "target": target, "method": "seasonal", "charset": "ASCII", "apiKey": "hunter2", "seed": "18446744073709551615",
+        "skipped_rows": ["1", "2"], "counts": { "a": "3" }, "tuning": { "rounds": 10 }, "window": { "rows": 7 },
+        "fallback": { "target": target, "method": "seasonal" },
+    });
+    assert_eq!(full.to_text().parse::<Value>().unwrap(), expected);
+    assert!(!format!("{full:?}").contains("hunter2"));
+    assert_eq!(Model::from_text(&expected.to_string()), Ok(full));
+}
+
+#[test]
+fn generated_types_refuse_what_their_schemas_forbid() {
+    let error = |text| Model::from_text(text).unwrap_err().to_string();
+    assert_eq!(
+        error(r#"{"window": {"rows": 1, "days": 1}}"#),
+        "invalid model: property `window`: forbidden property `days`"
+    );
+    assert_eq!(
+        error(r#"{"tuning": {"speed": 1}}"#),
+        "invalid model: property `tuning.speed`: expected `rounds`"
+    );
+}
+
+#[test]
+fn a_peers_key_cannot_flood_or_steer_a_terminal() {
+    let text = json!({ "counts": { format!("\u{1b}[2J{}", "k".repeat(10_000)): 1 } }).to_string();
+    let error = Model::from_text(&text).unwrap_err().to_string();
+    assert!(
+        error.contains("`counts.") && !error.contains('\u{1b}') && error.len() < 300,
+        "{error}"
+    );
+}
+
+#[test]
+fn schemas_derived_from_rust_types_share_their_definitions() {
+    #[derive(schemars::JsonSchema)]
+    struct Report {
+        _columns: Vec<Column>,
+        _title: Option<String>,
+    }
+    let schema = schemars::schema_for!(Report).to_value().to_string();
+    let code = generate(&[("daily", &schema), ("weekly", &schema)], "").unwrap().payloads;
+    for name in ["Daily", "Weekly", "Column"] {
+        assert_eq!(code.matches(&format!("pub struct {name} {{")).count(), 1, "{name}");
+    }
+}
+
+#[test]
+fn a_users_file_hides_the_protocols_file_of_that_name() {
+    let catalog = "[[call]]\nname = 'a'\ndescription = ''\nopener = 'db'\nreply = [{ name = 'q', schema = 'query.schema.json' }]";
+    assert!(generate(&[], catalog).unwrap().calls.contains("Reply = ::udf_payloads::Query;"));
+    let own = [("query", r#"{"type": "array", "items": {"type": "string"}}"#)];
+    assert!(generate(&own, catalog).unwrap().calls.contains("Reply = super::payloads::Query;"));
+}
