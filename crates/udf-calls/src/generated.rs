@@ -16,6 +16,7 @@ impl ::udf_calls::TypedCall for Run {
         sends_data: true,
         receives_data: true,
         is_extension: false,
+        request_payloads: &[],
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -48,6 +49,7 @@ impl ::udf_calls::TypedCall for Describe {
         sends_data: false,
         receives_data: false,
         is_extension: true,
+        request_payloads: &[],
     };
     /// The scripts.
     type Reply = ::udf_payloads::ScriptList;
@@ -84,6 +86,7 @@ impl ::udf_calls::TypedCall for DefaultOutputColumns {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &[],
     };
     /// The columns as SQL declares them.
     type Reply = ::std::string::String;
@@ -122,6 +125,7 @@ impl ::udf_calls::TypedCall for VirtualSchemaAdapter {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &["virtual_schema_request"],
     };
     /// The adapter's answer.
     type Reply = ::std::string::String;
@@ -165,6 +169,7 @@ impl ::udf_calls::TypedCall for GenerateSqlForImportSpec {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &["import_specification"],
     };
     /// The query.
     type Reply = ::std::string::String;
@@ -208,6 +213,7 @@ impl ::udf_calls::TypedCall for GenerateSqlForExportSpec {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &["export_specification"],
     };
     /// The query.
     type Reply = ::std::string::String;
@@ -249,6 +255,7 @@ impl ::udf_calls::TypedCall for GetConnection {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &["connection_name"],
     };
     /// What it holds.
     type Reply = ::udf_payloads::ConnectionInformation;
@@ -285,6 +292,7 @@ impl ::udf_calls::TypedCall for GetScript {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &["script_name"],
     };
     /// Its source.
     type Reply = ::std::string::String;
@@ -318,6 +326,7 @@ impl ::udf_calls::TypedCall for Cleanup {
         sends_data: false,
         receives_data: false,
         is_extension: true,
+        request_payloads: &[],
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -355,6 +364,7 @@ impl ::udf_calls::TypedCall for ExecuteScript {
         sends_data: false,
         receives_data: true,
         is_extension: true,
+        request_payloads: &["script_arguments"],
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -395,6 +405,7 @@ impl ::udf_calls::TypedCall for ExecuteQuery {
         sends_data: false,
         receives_data: true,
         is_extension: true,
+        request_payloads: &["query"],
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -430,6 +441,7 @@ impl ::udf_calls::TypedCall for ReadValue {
         sends_data: false,
         receives_data: true,
         is_extension: true,
+        request_payloads: &["value_handle"],
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -462,6 +474,7 @@ impl ::udf_calls::TypedCall for WriteValue {
         sends_data: true,
         receives_data: false,
         is_extension: true,
+        request_payloads: &[],
     };
     /// The 16 bytes to put in an output row, as 32 hex digits.
     type Reply = ::std::string::String;
@@ -495,6 +508,7 @@ impl ::udf_calls::TypedCall for EchoStream {
         sends_data: true,
         receives_data: true,
         is_extension: false,
+        request_payloads: &[],
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {

@@ -50,6 +50,7 @@ fn typed_call(
         Opener::Runner => quote!(Runner),
     };
     let request = Message::new(&call.request, *uses_metadata, schemas)?;
+    let request_names = call.request.iter().map(|payload| &payload.name);
     let request_struct = request.declare(name, &call.description);
     let (write_request, read_request) = (request.write(&quote!(self)), request.read(&quote!(Self)));
 
@@ -87,6 +88,7 @@ fn typed_call(
                 sends_data: #sends_data,
                 receives_data: #receives_data,
                 is_extension: #is_extension,
+                request_payloads: &[#(#request_names),*],
             };
             #(#reply_docs)*
             type Reply = #reply_type;

@@ -24,7 +24,11 @@ pub(crate) fn generate(schemas: &Schemas, folder: &Path) -> Result<String, Error
     polish::polish(&mut file);
 
     let with_default = constructors::replan_defaults(&mut file.items);
-    let mut items = Vec::new();
+    // For an optional `u64`, schemars' derive expects `serde` in scope.
+    let mut items = vec![parse_quote!(
+        #[allow(unused_imports)]
+        use ::udf_payloads::support::serde;
+    )];
     for mut item in file.items {
         let mut added = Vec::new();
         if let Some(item) = constructors::record(&mut item) {
@@ -44,7 +48,7 @@ pub(crate) fn generate(schemas: &Schemas, folder: &Path) -> Result<String, Error
 fn run_typify(lowered: &Lowered) -> Result<syn::File, String> {
     let mut settings = TypeSpaceSettings::default();
     settings.with_map_type("::std::collections::BTreeMap");
-    settings.with_derive("PartialEq".into()).with_derive("::schemars::JsonSchema".into());
+    settings.with_derive("PartialEq".into());
     for (key, path) in &lowered.replacements {
         settings.with_replacement(key, path, [].into_iter());
     }

@@ -55,6 +55,15 @@ impl VisitMut for Polish {
         visit_mut::visit_item_impl_mut(self, item);
     }
 
+    fn visit_expr_path_mut(&mut self, expr: &mut syn::ExprPath) {
+        let length = expr.path.segments.len();
+        visit_mut::visit_expr_path_mut(self, expr);
+        // In `<T as Trait>::item`, the place of `>` is counted in segments.
+        if let Some(qself) = &mut expr.qself {
+            qself.position += expr.path.segments.len() - length;
+        }
+    }
+
     fn visit_path_mut(&mut self, path: &mut Path) {
         if path.leading_colon.is_some()
             && SUPPORT_CRATES.iter().any(|name| path.segments[0].ident == name)
@@ -96,6 +105,8 @@ fn redirect_quoted_paths(tokens: TokenStream) -> TokenStream {
 fn polish_type(attrs: &mut Vec<Attribute>, name: &syn::Ident) {
     document(attrs, &format!("`{name}`"));
     if attrs.iter().any(|attr| attr.path().is_ident("derive")) {
+        // Asked for this derive, typify would write some impls itself, for an older schemars.
+        attrs.push(parse_quote!(#[derive(::schemars::JsonSchema)]));
         attrs.push(parse_quote!(#[serde(crate = "::udf_payloads::support::serde")]));
         attrs.push(parse_quote!(#[schemars(crate = "::udf_payloads::support::schemars")]));
     }

@@ -12,8 +12,18 @@ use udf_codegen::{Builder, Generated};
 #[allow(dead_code, unreachable_pub)]
 mod forecast {
     pub mod payloads {
+        #[allow(unused_imports)]
+        use crate::absent_crates::*;
         include!("snapshot/payloads.rs");
     }
+}
+
+// These hide the crates that this package has and a user's may lack.
+#[allow(unreachable_pub)]
+mod absent_crates {
+    pub mod schemars {}
+    pub mod serde {}
+    pub mod serde_json {}
 }
 
 /// Generates from schemas, by the stems of their files, and a catalog. An error comes without its folder.

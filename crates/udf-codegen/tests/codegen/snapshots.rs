@@ -74,7 +74,7 @@ fn generated_types_refuse_what_their_schemas_forbid() {
     );
     assert_eq!(
         error(r#"{"tuning": {"speed": 1}}"#),
-        "invalid model: property `tuning.speed`: expected `rounds`"
+        "invalid model: property `tuning.speed`: expected `order` or `rounds`"
     );
 }
 

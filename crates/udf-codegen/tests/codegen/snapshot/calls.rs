@@ -28,6 +28,7 @@ impl ::udf_calls::TypedCall for Forecast {
         sends_data: true,
         receives_data: false,
         is_extension: false,
+        request_payloads: &["model", "type"],
     };
     type Reply = ForecastReply;
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -72,6 +73,7 @@ impl ::udf_calls::TypedCall for GetModel {
         sends_data: false,
         receives_data: false,
         is_extension: false,
+        request_payloads: &[],
     };
     /// The payload `model`.
     type Reply = super::payloads::Model;
