@@ -36,8 +36,13 @@ impl<T: ArrowNativeType> Values<T> {
     }
 }
 
-/// The counts in an array that is stored as `i64`, whatever their unit.
-pub(crate) fn ticks(array: &ArrayRef) -> ScalarBuffer<i64> {
+/// An integer in the width that stores it.
+pub(crate) fn narrow<T: TryFrom<i128>>(value: i128) -> Result<T, Flaw> {
+    T::try_from(value).map_err(|_| Flaw::OUT_OF_RANGE)
+}
+
+/// The values of a primitive array that is stored as `T`, whatever they mean.
+pub(crate) fn natives<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
     let data = array.to_data();
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
@@ -79,9 +84,9 @@ fn show(array: &ArrayRef, row: usize) -> String {
             let date = chrono::NaiveDate::from_epoch_days(days);
             date.map_or_else(|| format!("day {days} from 1970"), |date| date.to_string())
         }
-        DataType::Date64 => show_moment(ticks(array)[row], 3),
-        DataType::Timestamp(unit, _) => show_moment(ticks(array)[row], digits_of(*unit)),
-        DataType::Duration(unit) => format!("{} {unit}", ticks(array)[row]),
+        DataType::Date64 => show_moment(natives::<i64>(array)[row], 3),
+        DataType::Timestamp(unit, _) => show_moment(natives::<i64>(array)[row], digits_of(*unit)),
+        DataType::Duration(unit) => format!("{} {unit}", natives::<i64>(array)[row]),
         DataType::Interval(arrow_schema::IntervalUnit::MonthDayNano) => {
             let value = array.as_primitive::<IntervalMonthDayNanoType>().value(row);
             format!("{} months {} days {} ns", value.months, value.days, value.nanoseconds)

@@ -98,6 +98,11 @@ impl Flaw {
     pub(crate) const TOO_FINE: Self =
         Self(ValueErrorKind::Inexact, "has more fractional digits than the type keeps");
 
+    pub(crate) const ARRAY_FULL: Self = Self(
+        ValueErrorKind::LimitExceeded,
+        "would outgrow the 2 GiB of one array; use smaller batches",
+    );
+
     pub(crate) const fn malformed(predicate: &'static str) -> Self {
         Self(ValueErrorKind::Malformed, predicate)
     }
@@ -107,37 +112,58 @@ impl Flaw {
     }
 
     pub(crate) fn at(self, row: usize, value: impl Display) -> Fault {
-        Fault::at(row, self.0, format!("{value} {}", self.1))
+        Fault::at(row, self.0, value, self.1)
     }
 }
 
 /// A [`ValueError`] that does not know its column yet.
 #[derive(Debug)]
 pub(crate) struct Fault {
-    row: Option<usize>,
+    /// The row, and its value as the message shows it.
+    value: Option<(usize, String)>,
     kind: ValueErrorKind,
-    reason: String,
+    predicate: String,
 }
 
 impl Fault {
-    pub(crate) fn at(row: usize, kind: ValueErrorKind, reason: String) -> Self {
-        Self { row: Some(row), kind, reason }
+    pub(crate) fn at(
+        row: usize,
+        kind: ValueErrorKind,
+        value: impl Display,
+        predicate: impl Into<String>,
+    ) -> Self {
+        Self { value: Some((row, value.to_string())), kind, predicate: predicate.into() }
     }
 
     pub(crate) fn of_array(kind: ValueErrorKind, reason: String) -> Self {
-        Self { row: None, kind, reason }
+        Self { value: None, kind, predicate: reason }
+    }
+
+    pub(crate) fn array_full() -> Self {
+        let Flaw(kind, predicate) = Flaw::ARRAY_FULL;
+        Self::of_array(kind, format!("the values {predicate}"))
     }
 
     /// Refuses a text or binary array of `bytes` that 32-bit offsets cannot address.
     pub(crate) fn check_array_size(bytes: usize) -> Result<i32, Self> {
-        i32::try_from(bytes).map_err(|_| {
-            let reason = "the values need more than the 2 GiB of one array; use smaller batches";
-            Self::of_array(ValueErrorKind::LimitExceeded, reason.into())
-        })
+        i32::try_from(bytes).map_err(|_| Self::array_full())
+    }
+
+    pub(crate) fn row(&self) -> Option<usize> {
+        self.value.as_ref().map(|&(row, _)| row)
+    }
+
+    /// Shows the value as its user gave it, not as it was converted.
+    pub(crate) fn about(self, show: impl FnOnce(usize) -> String) -> Self {
+        Self { value: self.row().map(|row| (row, show(row))), ..self }
     }
 
     pub(crate) fn in_column(self, column: &Column) -> ValueError {
-        let Self { row, kind, reason } = self;
+        let (row, kind) = (self.row(), self.kind);
+        let reason = match self.value {
+            Some((_, value)) => format!("{value} {}", self.predicate),
+            None => self.predicate,
+        };
         ValueError { column: column.name.clone(), sql_type: column.sql_type, row, kind, reason }
     }
 }

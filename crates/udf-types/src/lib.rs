@@ -34,6 +34,8 @@ mod convert;
 mod error;
 mod geometry;
 mod mapping;
+#[cfg(feature = "payloads")]
+mod payloads;
 mod signature;
 mod sql;
 mod sql_type;

@@ -68,14 +68,26 @@ impl Moment {
         Self { seconds: self.seconds + i64::from(seconds), ..self }
     }
 
-    /// What a clock in `zone` shows at this instant.
-    pub(crate) fn to_wall_clock(self, zone: &Tz) -> Result<Self, Flaw> {
+    /// Turns an instant into the time on a clock in `zone`, or the reverse, or leaves this as it is.
+    pub(crate) fn between(
+        self,
+        is_instant: bool,
+        to_instant: bool,
+        zone: &Tz,
+    ) -> Result<Self, Flaw> {
+        match (is_instant, to_instant) {
+            (true, false) => self.to_wall_clock(zone),
+            (false, true) => self.to_instant(zone),
+            _ => Ok(self),
+        }
+    }
+
+    fn to_wall_clock(self, zone: &Tz) -> Result<Self, Flaw> {
         let offset = zone.offset_from_utc_datetime(&self.civil()?).fix();
         Ok(self.plus_seconds(offset.local_minus_utc()))
     }
 
-    /// The one instant at which a clock in `zone` shows this.
-    pub(crate) fn to_instant(self, zone: &Tz) -> Result<Self, Flaw> {
+    fn to_instant(self, zone: &Tz) -> Result<Self, Flaw> {
         match zone.offset_from_local_datetime(&self.civil()?) {
             MappedLocalTime::Single(offset) => {
                 Ok(self.plus_seconds(offset.fix().utc_minus_local()))

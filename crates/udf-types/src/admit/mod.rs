@@ -14,7 +14,7 @@ use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, Float64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::TimeUnit;
 
-use crate::arrays::{find_flaw, map_values, ticks};
+use crate::arrays::{find_flaw, map_values, natives};
 use crate::error::{Fault, Flaw};
 use crate::mapping::{describe, digits_of, unit_for};
 use crate::time::{self, DATE_RANGE, NANOS_PER_DAY, SECONDS_PER_DAY};
@@ -96,7 +96,7 @@ fn check_months(array: &ArrayRef, precision: u8) -> Result<(), Fault> {
 }
 
 fn check_timestamps(array: &ArrayRef, precision: u8) -> Result<(), Fault> {
-    let (unit, values) = (unit_for(precision), ticks(array));
+    let (unit, values) = (unit_for(precision), natives::<i64>(array));
     // Every 64-bit count of nanoseconds lies within the calendar.
     if unit != TimeUnit::Nanosecond {
         let per_day = SECONDS_PER_DAY * 10_i64.pow(digits_of(unit));

@@ -97,9 +97,8 @@ fn check_rows(strings: &StringArray, length: usize, charset: Charset) -> Result<
             return Err(flaw.at(row, Excerpt(text)));
         }
         if text.len() > length && text.chars().count() > length {
-            let reason =
-                format!("{} is too long: {} characters", Excerpt(text), text.chars().count());
-            return Err(Fault::at(row, ValueErrorKind::WrongLength, reason));
+            let predicate = format!("is too long: {} characters", text.chars().count());
+            return Err(Fault::at(row, ValueErrorKind::WrongLength, Excerpt(text), predicate));
         }
     }
     Ok(())

@@ -1,10 +1,17 @@
-//! Values as text.
+//! Values as text: read as people save them, and written as Exasol does.
 
-use arrow_array::ArrayRef;
+mod datetime;
+mod hash;
+mod interval;
+pub(crate) mod number;
+mod parse;
+mod print;
+mod scanner;
+
 use arrow_array::timezone::Tz;
 
-use crate::SqlType;
-use crate::error::Fault;
+pub(crate) use parse::parse;
+pub(crate) use print::print;
 
 /// How values are spelled as text.
 #[derive(Clone, Copy, Debug)]
@@ -15,14 +22,15 @@ pub struct TextFormat {
     pub decimal_comma: bool,
 }
 
+impl TextFormat {
+    pub(crate) fn decimal_mark(&self) -> char {
+        if self.decimal_comma { ',' } else { '.' }
+    }
+}
+
 /// UTC, and a decimal point.
 impl Default for TextFormat {
     fn default() -> Self {
         Self { time_zone: "+00:00".parse().expect("a valid offset"), decimal_comma: false }
     }
-}
-
-pub(crate) fn print(_: SqlType, array: &ArrayRef, _: &TextFormat) -> Result<ArrayRef, Fault> {
-    arrow_cast::cast(array, &arrow_schema::DataType::Utf8)
-        .map_err(|error| Fault::of_array(crate::ValueErrorKind::WrongType, error.to_string()))
 }

@@ -1,0 +1,47 @@
+//! Hashes as hex, UUIDs and Base64.
+
+use arrow_cast::base64::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
+
+use crate::ValueErrorKind;
+use crate::error::Flaw;
+
+/// Fills all of `hash` from `text`.
+pub(super) fn parse(text: &str, hash: &mut [u8]) -> Result<(), Flaw> {
+    let wrong_length =
+        Flaw(ValueErrorKind::WrongLength, "does not have the type's number of bytes");
+    let hex = text.strip_prefix("0x").filter(|hex| hex.len() == 2 * hash.len()).unwrap_or(text);
+    let uuid = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text);
+    // Hex digits are Base64 digits too. Hex of the wrong length must not pass as Base64 of the right one.
+    let (hex, bytes) = if hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        (hex, hex.len().is_multiple_of(2).then_some(hex.len() / 2))
+    } else if is_uuid(uuid) {
+        (uuid, Some(16))
+    } else {
+        let engine =
+            if text.contains(['-', '_']) { BASE64_URL_SAFE_NO_PAD } else { BASE64_STANDARD_NO_PAD };
+        let digits = text.trim_end_matches('=');
+        return match engine.decode_slice(digits, hash) {
+            Ok(written) if written == hash.len() => Ok(()),
+            _ if engine.decode(digits).is_ok() => Err(wrong_length),
+            _ => Err(Flaw::malformed("is not hex, a UUID or Base64")),
+        };
+    };
+    if bytes != Some(hash.len()) {
+        return Err(wrong_length);
+    }
+    hash.fill(0);
+    for (index, nibble) in hex.chars().filter_map(|digit| digit.to_digit(16)).enumerate() {
+        hash[index / 2] = hash[index / 2] << 4 | nibble as u8;
+    }
+    Ok(())
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+pub(super) fn write_hex(hash: &[u8], out: &mut String) {
+    let nibbles = hash.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    out.extend(nibbles.map(|nibble| char::from(b"0123456789abcdef"[usize::from(nibble)])));
+}
