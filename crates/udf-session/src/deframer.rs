@@ -110,7 +110,8 @@ impl Deframer {
                     self.staged.start += count;
                 }
                 State::Skip(bytes) => {
-                    let count = usize::try_from(*bytes).map_or(staged.len(), |bytes| bytes.min(staged.len()));
+                    let count = usize::try_from(*bytes)
+                        .map_or(staged.len(), |bytes| bytes.min(staged.len()));
                     self.staged.start += count;
                     let rest = *bytes - count as u64;
                     self.state = State::skipping(rest);
@@ -147,10 +148,14 @@ impl Deframer {
     }
 
     fn finish_body(&mut self) -> Option<Arrival> {
-        let State::Body(header, schema, body) = std::mem::replace(&mut self.state, State::Frame(PREFIX_BYTES)) else {
+        let State::Body(header, schema, body) =
+            std::mem::replace(&mut self.state, State::Frame(PREFIX_BYTES))
+        else {
             return None;
         };
-        Some(Arrival::Batch(schema.decode(&header, body.finish(), &self.limits).map_err(Error::from)))
+        Some(Arrival::Batch(
+            schema.decode(&header, body.finish(), &self.limits).map_err(Error::from),
+        ))
     }
 }
 

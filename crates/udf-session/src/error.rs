@@ -95,7 +95,13 @@ impl Error {
     /// An error that this end has found.
     pub fn new(code: ErrorCode, message: impl fmt::Display) -> Self {
         let message = shortened(&message.to_string()).to_owned();
-        Self(Arc::new(Details { code, message, violation: None, from_peer: false, never_sent: false }))
+        Self(Arc::new(Details {
+            code,
+            message,
+            violation: None,
+            from_peer: false,
+            never_sent: false,
+        }))
     }
 
     /// What kind of failure this is.
@@ -200,7 +206,10 @@ impl fmt::Display for Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Error").field("code", &self.code()).field("message", &self.message()).finish()
+        f.debug_struct("Error")
+            .field("code", &self.code())
+            .field("message", &self.message())
+            .finish()
     }
 }
 

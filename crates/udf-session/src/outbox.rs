@@ -67,7 +67,9 @@ impl Outbox {
     /// The unwritten bytes, in order.
     pub fn slices(&self) -> impl Iterator<Item = IoSlice<'_>> {
         let mut written = self.written;
-        self.pieces.iter().map(move |piece| IoSlice::new(&self.bytes_of(piece)[std::mem::take(&mut written)..]))
+        self.pieces
+            .iter()
+            .map(move |piece| IoSlice::new(&self.bytes_of(piece)[std::mem::take(&mut written)..]))
     }
 
     /// Says that `count` more bytes have been written.

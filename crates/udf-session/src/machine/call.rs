@@ -44,7 +44,12 @@ impl Call {
         self.received_payloads.iter().map(|(payload, _)| payload.clone()).collect()
     }
 
-    pub(super) fn store(&mut self, payload: Payload, budget: &Budget, config: &Config) -> Result<(), Error> {
+    pub(super) fn store(
+        &mut self,
+        payload: Payload,
+        budget: &Budget,
+        config: &Config,
+    ) -> Result<(), Error> {
         self.received_payloads.retain(|(held, _)| held.name != payload.name);
         let limit = config.max_payloads_per_call;
         if self.received_payloads.len() >= limit {

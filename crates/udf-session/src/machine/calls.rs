@@ -43,7 +43,10 @@ impl Session {
         if let Poll::Ready(Err(error)) = self.readiness() {
             Err(error)
         } else if opener == Role::Db && self.is_draining {
-            Err(Error::new(ErrorCode::Unavailable, format_args!("the {} is shutting down", self.role)))
+            Err(Error::new(
+                ErrorCode::Unavailable,
+                format_args!("the {} is shutting down", self.role),
+            ))
         } else if opener == Role::Runner && self.open_db_calls() == 0 {
             Err(Error::new(ErrorCode::Cancelled, "a callback needs an active call of the DB"))
         } else if slots >= limit {
@@ -58,7 +61,8 @@ impl Session {
         let bytes: usize = payloads.map(|payload| payload.name.len() + payload.value.len()).sum();
         let limit = self.config.limits.frame_bytes;
         if bytes > limit.saturating_sub(FRAME_OVERHEAD_BYTES) {
-            let message = format_args!("{bytes} bytes of payloads do not fit into a frame of {limit}");
+            let message =
+                format_args!("{bytes} bytes of payloads do not fit into a frame of {limit}");
             return Err(Error::limit(message));
         }
         Ok(())
@@ -89,7 +93,9 @@ impl Session {
     /// What the receiver of our data wants. Pending while the queue is full, and after the end.
     pub fn demand(&self, id: CallId) -> Poll<Result<Demand, Error>> {
         match self.calls.get(&id).filter(|call| call.is_open()) {
-            Some(call) => call.outbound.demand().map_or(Poll::Pending, |demand| Poll::Ready(Ok(demand))),
+            Some(call) => {
+                call.outbound.demand().map_or(Poll::Pending, |demand| Poll::Ready(Ok(demand)))
+            }
             None => Poll::Ready(Err(self.why_closed(id))),
         }
     }
@@ -112,7 +118,9 @@ impl Session {
 
     /// The peer's next data. Taking a batch grants its credit again.
     pub fn receive(&mut self, id: CallId) -> Poll<Result<Data, Error>> {
-        let Some(call) = self.calls.get_mut(&id).filter(|call| !matches!(call.outcome, Some(Err(_)))) else {
+        let Some(call) =
+            self.calls.get_mut(&id).filter(|call| !matches!(call.outcome, Some(Err(_))))
+        else {
             return Poll::Ready(Err(self.why_closed(id)));
         };
         if !call.is_open() {
@@ -150,6 +158,14 @@ impl Session {
         .ok();
     }
 
+    /// Ends a call with its last payloads, or with its failure.
+    pub fn reply(&mut self, id: CallId, reply: Result<Vec<Payload>, Error>) {
+        match reply.and_then(|payloads| self.send_payloads(id, payloads)) {
+            Ok(()) => self.finish(id),
+            Err(error) => self.abort(id, error),
+        }
+    }
+
     /// Closes a call with an error, dropping what is queued in both directions.
     pub fn abort(&mut self, id: CallId, error: Error) {
         if self.calls.get(&id).is_some_and(Call::is_open) {
@@ -185,7 +201,11 @@ impl Session {
     }
 
     /// Changes an open call. A failure ends it, so that nothing is lost in silence.
-    fn change(&mut self, id: CallId, change: impl FnOnce(&mut Call) -> Result<(), Error>) -> Result<(), Error> {
+    fn change(
+        &mut self,
+        id: CallId,
+        change: impl FnOnce(&mut Call) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let Some(call) = self.calls.get_mut(&id).filter(|call| call.is_open()) else {
             return Err(self.why_closed(id));
         };

@@ -39,7 +39,8 @@ impl Extensions {
     /// The payload is optional, so one that cannot be read offers nothing.
     fn agree(&mut self, list: &Payload) {
         let text = list.value.as_text().filter(|text| text.len() <= MAX_LIST_BYTES);
-        let theirs: Vec<String> = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let theirs: Vec<String> =
+            text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         let is_shared = |name: &&Name| theirs.iter().any(|their| their == *name);
         self.agreed = self.offered.iter().filter(is_shared).cloned().collect();
         self.release = self.contains(extension::RELEASE);
@@ -68,10 +69,15 @@ impl Session {
         match &frame.server_capabilities {
             None if is_awaited && !frame.close_connection => Err(Violation::MissingGreeting.into()),
             None => Ok(()),
-            Some(_) if !is_awaited || frame.stream_id != 0 => Err(Violation::UnexpectedGreeting.into()),
+            Some(_) if !is_awaited || frame.stream_id != 0 => {
+                Err(Violation::UnexpectedGreeting.into())
+            }
             Some(Version { major, minor }) if *major != VERSION.major => Err(Error::new(
                 ErrorCode::UnsupportedVersion,
-                format_args!("the runner speaks version {major}.{minor}, and the DB version {}", VERSION.major),
+                format_args!(
+                    "the runner speaks version {major}.{minor}, and the DB version {}",
+                    VERSION.major
+                ),
             )),
             Some(_) => {
                 self.phase = Phase::Open;

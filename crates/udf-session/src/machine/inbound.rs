@@ -97,8 +97,12 @@ impl Inbound {
             batch
         });
         let end = self.has_ended && self.queue.is_empty();
-        (schema.is_some() || batch.is_some() || end)
-            .then_some(Data { schema, replay_from: None, batch, end })
+        (schema.is_some() || batch.is_some() || end).then_some(Data {
+            schema,
+            replay_from: None,
+            batch,
+            end,
+        })
     }
 
     pub(super) fn seek(&mut self, row: u64) -> Result<(), Error> {

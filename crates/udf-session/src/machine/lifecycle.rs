@@ -92,7 +92,8 @@ impl Session {
 
     /// Acts on the deadlines that have passed.
     pub fn handle_time(&mut self, now: Instant) {
-        let has_passed = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
+        let has_passed =
+            |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
         if let Phase::Closing(closing) = &mut self.phase {
             // Closing starts without a clock, so its time counts from the next tick.
             closing.deadline = closing.deadline.or(now.checked_add(self.config.close_timeout));
@@ -100,7 +101,8 @@ impl Session {
                 self.await_only(Awaits::Nothing);
             }
         } else if has_passed(self.silence_deadline()) {
-            let message = format_args!("the runner was silent for {:?}", self.config.silence_timeout);
+            let message =
+                format_args!("the runner was silent for {:?}", self.config.silence_timeout);
             self.fail(Error::new(ErrorCode::Timeout, message));
         } else if has_passed(self.keep_alive_deadline()) {
             self.last_sent = now;
@@ -111,7 +113,9 @@ impl Session {
     }
 
     fn keep_alive_deadline(&self) -> Option<Instant> {
-        self.last_sent.checked_add(self.config.keep_alive).filter(|_| matches!(self.phase, Phase::Open))
+        self.last_sent
+            .checked_add(self.config.keep_alive)
+            .filter(|_| matches!(self.phase, Phase::Open))
     }
 
     fn silence_deadline(&self) -> Option<Instant> {
@@ -150,14 +154,21 @@ impl Session {
         }
     }
 
-    fn start_closing(&mut self, outcome: Result<(), Error>, awaits: Awaits, report: Option<&Error>) {
+    fn start_closing(
+        &mut self,
+        outcome: Result<(), Error>,
+        awaits: Awaits,
+        report: Option<&Error>,
+    ) {
         if self.is_closing() {
             return;
         }
-        let refusal = outcome.clone().err().unwrap_or_else(|| {
-            Error::new(ErrorCode::Unavailable, "the connection was closed")
-        });
-        self.phase = Phase::Closing(Closing { outcome, refusal: refusal.clone(), awaits, deadline: None });
+        let refusal = outcome
+            .clone()
+            .err()
+            .unwrap_or_else(|| Error::new(ErrorCode::Unavailable, "the connection was closed"));
+        self.phase =
+            Phase::Closing(Closing { outcome, refusal: refusal.clone(), awaits, deadline: None });
         self.pending_batch = None;
 
         let unopened = std::mem::take(&mut self.schedule.unopened);
@@ -167,7 +178,11 @@ impl Session {
             self.remove_if_spent(id);
         }
         let error = report.map(Error::to_part);
-        self.schedule.control.push_back(Frame { close_connection: true, error, ..Frame::default() });
+        self.schedule.control.push_back(Frame {
+            close_connection: true,
+            error,
+            ..Frame::default()
+        });
         self.events.push_back(Event::Connection);
     }
 }

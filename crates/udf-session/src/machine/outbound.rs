@@ -23,6 +23,8 @@ pub(super) struct Outbound {
     /// Each batch with the memory that it held when it was queued.
     queue: VecDeque<(Batch, usize)>,
     queued_bytes: usize,
+    /// How many rows of the first queued batch have gone.
+    sent_rows: usize,
     credit: Credit,
     out_of_credit_since: Option<Instant>,
     end: End,
@@ -67,7 +69,9 @@ impl Outbound {
             return misuse("a data stream was given a second schema");
         }
         match (self.seek, data.replay_from) {
-            (Seek::Requested(sought), Some(row)) if sought == row => self.seek = Seek::AnswerQueued(row),
+            (Seek::Requested(sought), Some(row)) if sought == row => {
+                self.seek = Seek::AnswerQueued(row)
+            }
             (_, Some(_)) => return misuse("a replay was started that answers no seek"),
             // The sender has not seen the seek yet, and the peer would drop these rows anyway.
             (Seek::Requested(_), None) => return Ok(()),
@@ -114,7 +118,7 @@ impl Outbound {
 
     pub(super) fn discard(&mut self) {
         self.queue.clear();
-        self.queued_bytes = 0;
+        (self.queued_bytes, self.sent_rows) = (0, 0);
     }
 
     pub(super) fn released_before(&self) -> u64 {
@@ -174,7 +178,7 @@ impl Outbound {
         config: &Config,
         now: Instant,
     ) -> Result<Vec<Buffer>, Error> {
-        let (Some(schema), Some((batch, bytes))) = (&self.schema, self.queue.front_mut()) else {
+        let (Some(schema), Some((batch, bytes))) = (&self.schema, self.queue.front()) else {
             return Ok(Vec::new());
         };
         let allowed = if self.credit.has_free_batch() {
@@ -182,14 +186,13 @@ impl Outbound {
         } else {
             self.credit.bytes().unsigned_abs()
         };
-        let (encoded, rest) =
-            schema.encode_prefix(batch, allowed.min(config.batch_bytes), config.limits.batch_rows)?;
-        match rest {
-            Some(rest) => *batch = rest,
-            None => {
-                self.queued_bytes -= *bytes;
-                self.queue.pop_front();
-            }
+        let max_bytes = allowed.min(config.batch_bytes);
+        let encoded =
+            schema.encode_from(batch, self.sent_rows, max_bytes, config.limits.batch_rows)?;
+        self.sent_rows += encoded.header.rows();
+        if self.sent_rows == batch.rows() {
+            (self.queued_bytes, self.sent_rows) = (self.queued_bytes - bytes, 0);
+            self.queue.pop_front();
         }
         self.credit.spend(encoded.header.cost(), encoded.header.rows())?;
         self.out_of_credit_since = (!self.credit.allows_batch()).then_some(now);

@@ -120,7 +120,12 @@ impl Session {
         Ok(())
     }
 
-    fn handle_open(&mut self, id: CallId, name: Name, payloads: &mut Vec<Payload>) -> Result<(), Violation> {
+    fn handle_open(
+        &mut self,
+        id: CallId,
+        name: Name,
+        payloads: &mut Vec<Payload>,
+    ) -> Result<(), Violation> {
         if self.is_ours(id) {
             return Err(Violation::ForeignStream(id.0));
         }
@@ -146,7 +151,8 @@ impl Session {
 
     /// A peer that provokes refusals and reads none would otherwise fill our memory with them.
     fn check_backlog_of_refusals(&self) -> Result<(), Error> {
-        let limit = self.config.max_calls.saturating_mul(2).saturating_add(self.config.max_unsent_refusals);
+        let limit =
+            self.config.max_calls.saturating_mul(2).saturating_add(self.config.max_unsent_refusals);
         if self.schedule.control.len() > limit {
             return Err(Error::limit(format_args!("the peer has left {limit} refusals unread")));
         }
@@ -154,7 +160,12 @@ impl Session {
     }
 
     /// An error here ends the call.
-    fn handle_call_frame(&mut self, id: CallId, frame: Frame, opens_call: bool) -> Result<Option<BodyPlan>, Error> {
+    fn handle_call_frame(
+        &mut self,
+        id: CallId,
+        frame: Frame,
+        opens_call: bool,
+    ) -> Result<Option<BodyPlan>, Error> {
         let Some(call) = self.calls.get_mut(&id).filter(|call| call.is_open()) else {
             return Ok(None);
         };
@@ -165,7 +176,8 @@ impl Session {
             match payload.name.as_ref() {
                 END_OF_DATA => tail.ends_data = true,
                 REPLAY_FROM => {
-                    call.inbound.handle_replay(payload.value.as_text().and_then(|row| row.parse().ok()))?;
+                    call.inbound
+                        .handle_replay(payload.value.as_text().and_then(|row| row.parse().ok()))?;
                 }
                 _ => {
                     call.store(payload, &self.payload_budget, &self.config)?;

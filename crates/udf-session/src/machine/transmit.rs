@@ -114,7 +114,10 @@ impl Session {
 
     /// Puts a call into the queues that its state calls for.
     pub(super) fn reschedule(&mut self, id: CallId) {
-        let call = self.calls.get(&id).filter(|call| call.is_open() && !self.schedule.unopened.contains(&id));
+        let call = self
+            .calls
+            .get(&id)
+            .filter(|call| call.is_open() && !self.schedule.unopened.contains(&id));
         let is_bulk = call.is_some_and(|call| call.outbound.can_send_batch());
         let is_urgent = call.is_some_and(|call| {
             call.can_close()
@@ -129,6 +132,11 @@ impl Session {
 
     pub(super) fn send_failure(&mut self, id: CallId, error: &Error) {
         let error = Some(error.to_part());
-        self.schedule.control.push_back(Frame { stream_id: id.0, error, close_call: true, ..Frame::default() });
+        self.schedule.control.push_back(Frame {
+            stream_id: id.0,
+            error,
+            close_call: true,
+            ..Frame::default()
+        });
     }
 }
