@@ -55,7 +55,7 @@ fn sql_type_of(column: &udf_payloads::Column) -> Result<SqlType, TypeError> {
     };
     if family_of(declared) != column.type_ {
         let family = declared.family();
-        return Err(TypeError::Invalid(format!("that is a {family}, which its `type` is not")));
+        return Err(TypeError::Invalid(format!("its `type` is not the family {family}")));
     }
     let precision_or = |declared: u8| column.precision.unwrap_or(declared.into());
     let charset_or = |declared| match column.character_set {

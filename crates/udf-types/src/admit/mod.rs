@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, Float64Array};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, BooleanArray};
+use arrow_buffer::BooleanBuffer;
 use arrow_schema::TimeUnit;
+use arrow_select::nullif::nullif;
 
 use crate::arrays::{find_flaw, map_values, natives};
 use crate::error::{Fault, Flaw};
@@ -130,17 +131,14 @@ fn admit_doubles(array: &ArrayRef) -> Result<ArrayRef, Fault> {
     }
     let infinite = Flaw(ValueErrorKind::OutOfRange, "is not a finite number");
     find_flaw(array, values, f64::is_infinite, infinite)?;
-    let numbers = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
-    Ok(match further_nulls(array, numbers) {
-        Some(nulls) => Arc::new(Float64Array::new(values.clone(), Some(nulls))),
-        None => Arc::clone(array),
-    })
+    Ok(with_nulls_where(array, |row| values[row].is_nan()))
 }
 
-/// The array's validity with only the `kept` rows left valid, if that differs from what it has.
-fn further_nulls(array: &ArrayRef, kept: BooleanBuffer) -> Option<NullBuffer> {
-    NullBuffer::union(array.nulls(), Some(&NullBuffer::new(kept)))
-        .filter(|nulls| nulls.null_count() > array.null_count())
+/// The array with more NULLs. It shares the values.
+fn with_nulls_where(array: &ArrayRef, is_null: impl FnMut(usize) -> bool) -> ArrayRef {
+    let rows = BooleanArray::from(BooleanBuffer::collect_bool(array.len(), is_null));
+    let changed = nullif(array, &rows).expect("the lengths are equal");
+    if changed.null_count() > array.null_count() { changed } else { Arc::clone(array) }
 }
 
 fn admit_day_times(array: &ArrayRef, precision: u8, fraction: u8) -> Result<ArrayRef, Fault> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::NullBuffer;
 
-use super::further_nulls;
+use super::with_nulls_where;
 use crate::arrays::write_texts;
 use crate::error::{Excerpt, Fault, Flaw};
 use crate::{Charset, ValueErrorKind};
@@ -25,10 +25,8 @@ pub(super) fn admit_varchar(
     if survey.empty_rows == 0 || survey.empty_rows == empty_nulls(strings) {
         return Ok(Arc::clone(array));
     }
-    let offsets = strings.offsets();
-    let filled = BooleanBuffer::collect_bool(strings.len(), |row| offsets[row] < offsets[row + 1]);
-    let nulls = further_nulls(array, filled);
-    Ok(Arc::new(StringArray::new(offsets.clone(), strings.values().clone(), nulls)))
+    let offsets = strings.value_offsets();
+    Ok(with_nulls_where(array, |row| offsets[row] == offsets[row + 1]))
 }
 
 pub(super) fn admit_char(

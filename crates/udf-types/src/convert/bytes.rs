@@ -19,17 +19,13 @@ pub(super) fn to_utf8(array: &ArrayRef) -> Result<ArrayRef, Fault> {
         return Ok(Arc::clone(array));
     }
     let bytes = gather(array)?;
-    if let Ok(strings) = StringArray::try_from_binary(bytes.clone()) {
-        return Ok(Arc::new(strings));
-    }
-    // The bad bytes may lie under a NULL, or outside the slice.
-    let strings = bytes.iter().enumerate().map(|(row, value)| {
-        value.map(str::from_utf8).transpose().map_err(|_| {
-            let lossy = String::from_utf8_lossy(bytes.value(row));
-            Flaw::malformed("is not UTF-8 text").at(row, Excerpt(&lossy))
-        })
-    });
-    Ok(Arc::new(strings.collect::<Result<StringArray, _>>()?))
+    let strings = StringArray::try_from_binary(bytes.clone()).map_err(|_| {
+        let is_text = |row: usize| str::from_utf8(bytes.value(row)).is_ok();
+        let row = (0..bytes.len()).find(|&row| !is_text(row)).unwrap_or_default();
+        let lossy = String::from_utf8_lossy(bytes.value(row));
+        Flaw::malformed("is not UTF-8 text").at(row, Excerpt(&lossy))
+    })?;
+    Ok(Arc::new(strings))
 }
 
 pub(super) fn to_hashes(array: &ArrayRef, width: u16) -> Result<ArrayRef, Fault> {
@@ -50,7 +46,7 @@ pub(super) fn to_hashes(array: &ArrayRef, width: u16) -> Result<ArrayRef, Fault>
     Ok(Arc::new(FixedSizeBinaryArray::new(width as i32, hashes.into(), values.nulls().cloned())))
 }
 
-/// Any string or binary layout but `Utf8`, as `Binary`.
+/// Copies the values of any string or binary layout but `Utf8`, and nothing that lies under a NULL.
 fn gather(array: &ArrayRef) -> Result<BinaryArray, Fault> {
     fn copy<'a, T: AsRef<[u8]> + ?Sized + 'a>(
         values: impl IntoIterator<Item = Option<&'a T>> + Array + Copy,
@@ -68,6 +64,6 @@ fn gather(array: &ArrayRef) -> Result<BinaryArray, Fault> {
         DataType::LargeBinary => copy(array.as_binary::<i64>()),
         DataType::BinaryView => copy(array.as_binary_view()),
         DataType::FixedSizeBinary(_) => copy(array.as_fixed_size_binary()),
-        _ => Ok(array.as_binary().clone()),
+        _ => copy(array.as_binary::<i32>()),
     }
 }

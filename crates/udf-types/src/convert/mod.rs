@@ -33,7 +33,7 @@ pub(crate) fn convert(
     }
     let is_binary = source.is_binary() && !matches!(source, DataType::FixedSizeBinary(_));
     let converted = match sql_type {
-        _ if source.is_null() => Some(new_null_array(&target, array.len())),
+        _ if source.is_null() => None,
         SqlType::Geometry { .. } if source.is_binary() => Some(bytes::to_binary(array)?),
         SqlType::Hashtype { bytes } if source.is_binary() => Some(bytes::to_hashes(array, bytes)?),
         _ if source.is_string() || is_binary => {
@@ -56,7 +56,12 @@ pub(crate) fn convert(
     match converted {
         Some(converted) => admit(sql_type, &converted),
         // A tool that saw no value could only guess at the type.
-        None if array.null_count() == array.len() => Ok(new_null_array(&target, array.len())),
+        None if array.logical_null_count() == array.len() => {
+            if let SqlType::Hashtype { bytes } = sql_type {
+                Fault::check_array_size(array.len().saturating_mul(bytes.into()))?;
+            }
+            Ok(new_null_array(&target, array.len()))
+        }
         None => {
             let reason = format!("cannot take values of the Arrow type {}", describe(source));
             Err(Fault::of_array(ValueErrorKind::WrongType, reason))

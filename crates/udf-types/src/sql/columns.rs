@@ -67,16 +67,19 @@ impl Cursor<'_> {
     }
 
     fn order_keys(&mut self, columns: &[Column]) -> Result<Vec<OrderKey>, TypeError> {
-        // Grouped by name without case, so that many keys over many columns take linear time.
-        let caseless = |name: &str| Identifier::new(name).normalized().into_owned();
+        // Looked up by hash, so that many keys over many columns take linear time.
+        let spellings: HashSet<_> = columns.iter().map(|column| column.name.as_str()).collect();
         let mut namesakes = HashMap::<_, Vec<&str>>::new();
         for Column { name, .. } in columns {
-            namesakes.entry(caseless(name)).or_default().push(name);
+            namesakes.entry(Identifier::new(name)).or_default().push(name);
         }
         self.list(|cursor| {
             let start = *cursor;
             let name = cursor.identifier()?;
-            let candidates = namesakes.get(&caseless(name.as_str())).map_or(&[][..], Vec::as_slice);
+            let candidates = match spellings.get(name.as_str()) {
+                Some(exact) => std::slice::from_ref(exact),
+                None => namesakes.get(&name).map_or(&[][..], Vec::as_slice),
+            };
             let position = name.find(candidates).map_err(|error| start.error(error.to_string()))?;
             let descending = !cursor.take("ASC") && cursor.take("DESC");
             let first = cursor.take("NULLS FIRST");

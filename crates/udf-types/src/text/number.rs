@@ -40,9 +40,7 @@ impl NumberReader {
         }
         self.respelled.clear();
         let mut scanner = Scanner(text);
-        if scanner.sign() {
-            self.respelled.push('-');
-        }
+        self.respelled.push(if scanner.sign() { '-' } else { '+' });
         let lead = scanner.digits();
         self.respelled.push_str(lead);
         let separators = [other_mark, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
@@ -71,10 +69,13 @@ impl NumberReader {
             }));
         }
         // A point that cannot stand between thousands has only one meaning left.
-        if scanner.take(mark) || (groups == 0 && scanner.take('.')) {
+        if scanner.take(mark) || ((groups == 0 || !has_other_mark) && scanner.take('.')) {
             self.respelled.push('.');
         } else if scanner.0.contains(',') && !self.decimal_comma {
             return Err(Flaw::malformed("has a comma, but the decimal mark here is a point"));
+        }
+        if scanner.0.contains('.') {
+            return Err(NOT_A_NUMBER);
         }
         self.respelled.push_str(scanner.0);
         Ok(&self.respelled)
