@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{Schema, SchemaRef};
-pub(crate) use types::{children, least_bits, unpacked};
+pub(crate) use types::{least_bits, travels_as};
 use write::SchemaBytes;
 
 use crate::ids::IdColumn;

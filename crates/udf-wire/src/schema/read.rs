@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use arrow_schema::{
-    DataType, Field, FieldRef, IntervalUnit, Metadata, Schema, TimeUnit, UnionMode,
+    DataType, Field, FieldRef, IntervalUnit, Metadata, Schema, TimeUnit, UnionFields, UnionMode,
 };
 
 use super::types;
@@ -96,7 +96,6 @@ fn data_type(field: fb::Field<'_>, children: &[FieldRef]) -> Option<DataType> {
 
 fn union(table: fb::Union<'_>, members: &[FieldRef]) -> Option<DataType> {
     let ids: Vec<i8> = match table.type_ids() {
-        Some(ids) if ids.len() != members.len() => return None,
         Some(ids) => ids.iter().map(|id| id.try_into().ok()).collect::<Option<_>>()?,
         None => (0..members.len()).map(|id| id.try_into().ok()).collect::<Option<_>>()?,
     };
@@ -105,7 +104,7 @@ fn union(table: fb::Union<'_>, members: &[FieldRef]) -> Option<DataType> {
         fb::UnionMode::Dense => UnionMode::Dense,
         _ => return None,
     };
-    Some(DataType::Union(ids.into_iter().zip(members.iter().cloned()).collect(), mode))
+    Some(DataType::Union(UnionFields::try_new(ids, members.iter().cloned()).ok()?, mode))
 }
 
 fn leaf(field: fb::Field<'_>) -> Option<DataType> {

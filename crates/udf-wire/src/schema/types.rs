@@ -11,7 +11,7 @@ use arrow_schema::{DataType, FieldRef, TimeUnit, UnionMode};
 use crate::Error;
 
 /// The fields directly inside a type, in wire order.
-pub(crate) fn children(data_type: &DataType) -> Vec<&FieldRef> {
+pub(super) fn children(data_type: &DataType) -> Vec<&FieldRef> {
     use DataType::*;
     match data_type {
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) => vec![item],
@@ -33,7 +33,7 @@ pub(super) fn unpacked_field(field: &FieldRef) -> FieldRef {
 }
 
 /// The type with each dictionary replaced by the type of its values.
-pub(crate) fn unpacked(data_type: &DataType) -> DataType {
+fn unpacked(data_type: &DataType) -> DataType {
     use DataType::*;
     match data_type {
         Dictionary(_, values) => unpacked(values),
@@ -50,6 +50,25 @@ pub(crate) fn unpacked(data_type: &DataType) -> DataType {
         RunEndEncoded(ends, values) => RunEndEncoded(ends.clone(), unpacked_field(values)),
         leaf => leaf.clone(),
     }
+}
+
+/// Whether arrays of one type can be sent as another: only dictionaries, the names of nested fields
+/// and their metadata may differ.
+pub(crate) fn travels_as(has: &DataType, needs: &DataType) -> bool {
+    has == needs || {
+        let has = unpacked(has);
+        has.equals_datatype(needs) && unions_agree(&has, needs)
+    }
+}
+
+/// `equals_datatype` lets a union's members come in any order, but the wire goes by position.
+fn unions_agree(a: &DataType, b: &DataType) -> bool {
+    if let (DataType::Union(a, _), DataType::Union(b, _)) = (a, b)
+        && !a.iter().map(|(id, _)| id).eq(b.iter().map(|(id, _)| id))
+    {
+        return false;
+    }
+    children(a).iter().zip(children(b)).all(|(a, b)| unions_agree(a.data_type(), b.data_type()))
 }
 
 /// Refuses what a `DataType` can spell but no valid array has. Arrow's kernels panic on these.
@@ -73,13 +92,7 @@ pub(super) fn check(data_type: &DataType) -> Result<(), Error> {
                 && matches!(entries.data_type(), Struct(kv) if kv.len() == 2 && !kv[0].is_nullable()),
             "a map's entries must be a struct of key and value, and only the value may be nullable",
         ),
-        Union(members, _) => {
-            let ids = members.iter().try_fold(0_u128, |seen, (id, _)| {
-                let bit = 1 << u8::try_from(id).ok()?;
-                (seen & bit == 0).then_some(seen | bit)
-            });
-            require(ids > Some(0), "a union needs members, with distinct type ids from 0 to 127")
-        }
+        Union(members, _) => require(!members.is_empty(), "a union needs members"),
         RunEndEncoded(ends, _) => require(
             !ends.is_nullable() && ends.data_type().is_run_ends_type(),
             "run ends must be signed integers of 16, 32 or 64 bits, and not nullable",

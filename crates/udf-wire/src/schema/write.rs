@@ -3,7 +3,7 @@
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit, UnionMode};
 use flatbuffers::{FlatBufferBuilder, SIZE_UOFFSET, UnionWIPOffset, WIPOffset};
 
-use super::children;
+use super::types::children;
 use crate::{DataSchema, fb};
 
 /// An encoded `DataSchema` table with everything that it refers to. FlatBuffers' offsets are

@@ -13,8 +13,8 @@ use arrow_array::Array;
 use arrow_schema::{DataType, Field};
 use sink::Sink;
 
-use crate::schema::{least_bits, unpacked};
-use crate::{Batch, DataSchema, EncodedBatch, Error};
+use crate::schema::{least_bits, travels_as};
+use crate::{Batch, DataSchema, EncodedBatch, Error, Limits};
 
 impl DataSchema {
     /// Encodes a whole batch. Of sliced arrays, only the slice is sent.
@@ -23,7 +23,7 @@ impl DataSchema {
     /// left out if it has no column for them.
     pub fn encode(&self, batch: &Batch) -> Result<EncodedBatch, Error> {
         self.check_batch(batch)?;
-        Ok(self.write(batch, 0..batch.rows(), Sink::collecting(None))?.finish())
+        Ok(self.write(batch, 0..batch.rows(), Sink::unbounded())?.finish())
     }
 
     /// Encodes the most rows from `start` on that fit both bounds, and at least one if any is left.
@@ -31,8 +31,6 @@ impl DataSchema {
     ///
     /// The work depends on the bounds and not on the batch, so call this with a rising `start` to
     /// cut a large batch into pieces.
-    ///
-    /// [`Limits`]: crate::Limits
     pub fn encode_from(
         &self,
         batch: &Batch,
@@ -46,16 +44,16 @@ impl DataSchema {
         let max_bytes = usize::try_from(max_bytes).unwrap_or(usize::MAX);
         let write = |rows, sink| self.write(batch, start..start + rows, sink);
 
-        let mut rows = left.min(max_rows.max(1));
+        let mut rows = left.min(max_rows.clamp(1, Limits::default().batch_rows));
         if rows > 1 {
-            match write(rows, Sink::collecting(Some(max_bytes))) {
+            match write(rows, Sink::bounded(max_bytes)) {
                 Err(error) if error.is_limit() => {}
                 written => return written.map(Sink::finish),
             }
             let cost = |rows| write(rows, Sink::measuring(max_bytes)).ok().map(|sink| sink.cost());
             rows = most_that_fit(rows, max_bytes, cost);
         }
-        write(rows, Sink::collecting(None)).map(Sink::finish)
+        write(rows, Sink::unbounded()).map(Sink::finish)
     }
 
     /// Encodes the first rows as [`encode_from`](Self::encode_from) does, and returns the rest.
@@ -80,7 +78,7 @@ impl DataSchema {
         }
         for (field, array) in fields.iter().zip(arrays) {
             let (has, needs) = (array.data_type(), field.data_type());
-            if has != needs && !unpacked(has).equals_datatype(needs) {
+            if !travels_as(has, needs) {
                 let reason = format!("it is {has}, but needs to be {needs}");
                 return Err(Error::unsendable(reason).in_column(field.name()));
             }

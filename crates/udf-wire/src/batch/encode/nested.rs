@@ -61,9 +61,11 @@ impl Sink {
         let items = rows::covered(lists.clone());
         let len = rows::count(rows) * size_of::<O>();
         self.buffer(len, || {
-            let mut sent = 0;
-            let sent_before: Vec<_> =
-                items.iter().map(|span| (sent, sent += span.len()).0).collect();
+            let mut sent_before = vec![0];
+            sent_before.extend(items.iter().scan(0, |sent, span| {
+                *sent += span.len();
+                Some(*sent)
+            }));
             let offset = |list: Range<usize>| {
                 let span = items.partition_point(|span| span.start <= list.start).checked_sub(1);
                 span.map_or(0, |span| sent_before[span] + list.start - items[span].start)

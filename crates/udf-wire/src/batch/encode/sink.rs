@@ -23,28 +23,26 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    pub(super) fn collecting(max_bytes: Option<usize>) -> Self {
-        let mut sink = Self::measuring(max_bytes.unwrap_or(usize::MAX));
-        if max_bytes.is_none() {
-            (sink.max_bytes, sink.claims) = (usize::MAX, Claims::UNLIMITED);
-        }
-        Self { pieces: Some(Vec::new()), ..sink }
+    pub(super) fn unbounded() -> Self {
+        Self::new(Some(Vec::new()), usize::MAX, Claims::UNLIMITED)
+    }
+
+    pub(super) fn bounded(max_bytes: usize) -> Self {
+        Self { pieces: Some(Vec::new()), ..Self::measuring(max_bytes) }
     }
 
     pub(super) fn measuring(max_bytes: usize) -> Self {
         let limits = Limits::default();
-        Self {
-            header: BatchHeader::default(),
-            pieces: None,
-            max_bytes: max_bytes.min(limits.batch_bytes),
-            claims: Claims::within(&limits),
-        }
+        Self::new(None, max_bytes.min(limits.batch_bytes), Claims::within(&limits))
     }
 
     /// A sink that measures against what is left of this one's budget.
     pub(super) fn trial(&self) -> Self {
-        let max_bytes = self.max_bytes - self.cost();
-        Self { header: BatchHeader::default(), pieces: None, max_bytes, claims: self.claims }
+        Self::new(None, self.max_bytes - self.cost(), self.claims)
+    }
+
+    fn new(pieces: Option<Vec<Buffer>>, max_bytes: usize, claims: Claims) -> Self {
+        Self { header: BatchHeader::default(), pieces, max_bytes, claims }
     }
 
     pub(super) fn start(&mut self, rows: usize, columns: usize, ends_group: bool) {
