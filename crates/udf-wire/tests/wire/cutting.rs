@@ -38,12 +38,13 @@ fn every_type_can_be_cut_at_every_row() {
         let batch = batch_of(samples::array(&data_type, 10, rng));
         let (schema, expected) = (schema_of(&batch), values(&batch));
         for cut in 1..batch.rows() {
-            let (head, rest) = schema.encode_prefix(&batch, u64::MAX, cut).unwrap();
+            let head = schema.encode_from(&batch, 0, u64::MAX, cut).unwrap();
             assert_eq!(values(&deliver(&schema, &head)), expected[..cut], "{data_type}");
 
             let tail = schema.encode_from(&batch, cut, u64::MAX, usize::MAX).unwrap();
             assert_eq!(values(&deliver(&schema, &tail)), expected[cut..], "{data_type}");
-            assert_eq!(body_bytes(&schema.encode(&rest.unwrap()).unwrap()), body_bytes(&tail));
+            let rest = batch.slice(cut, batch.rows() - cut);
+            assert_eq!(body_bytes(&schema.encode(&rest).unwrap()), body_bytes(&tail));
         }
     }
 }
@@ -75,10 +76,10 @@ fn rows_of_very_different_sizes_are_cut_exactly() {
 fn a_row_goes_alone_when_nothing_fits() {
     let batch = column(Int64Array::from(vec![1, 2]));
     let schema = schema_of(&batch);
-    let (first, rest) = schema.encode_prefix(&batch, 0, 0).unwrap();
-    assert_eq!((first.header.rows(), first.header.cost()), (1, 8));
-    let (second, rest) = schema.encode_prefix(&rest.unwrap(), 0, 0).unwrap();
-    assert_eq!((values(&deliver(&schema, &second)), rest), (vec!["2".to_owned()], None));
+    for (start, value) in ["1", "2"].into_iter().enumerate() {
+        let alone = schema.encode_from(&batch, start, 0, 0).unwrap();
+        assert_eq!(values(&deliver(&schema, &alone)), [value]);
+    }
 
     assert_eq!(schema.encode_from(&batch, 2, 0, 0).unwrap().header.rows(), 0);
     assert_fails(schema.encode_from(&batch, 3, 0, 0), "past the last row");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int8Array, Int64Array, ListArray, RecordBatch};
+use arrow_array::{ArrayRef, Int8Array, Int64Array, ListArray, RecordBatch, new_empty_array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Schema};
 use udf_wire::{
@@ -12,7 +12,7 @@ use udf_wire::{
 use crate::fb;
 use crate::link::*;
 use crate::peer::{self, Parts, RawBatch, bytes, view};
-use crate::samples::{field, required};
+use crate::samples::{around, field, required};
 
 #[track_caller]
 fn assert_over<T>(result: Result<T, Error>, expected: Limit) {
@@ -91,6 +91,21 @@ fn nesting() {
         let limits = Limits { nesting, ..Limits::default() };
         assert_eq!(values(&send(deep(nesting), limits).unwrap()), values(&deep(nesting)));
         assert_over(send(deep(nesting + 1), limits), Limit::Nesting);
+    }
+}
+
+#[test]
+fn every_kind_of_nesting_can_be_as_deep_as_allowed() {
+    for (kind, shallow) in around(&DataType::Int8).iter().enumerate() {
+        let levels = match shallow {
+            // These double in length at each level.
+            DataType::FixedSizeList(_, 2) => continue,
+            DataType::Map(..) => 32,
+            _ => 64,
+        };
+        let deep = (0..levels).fold(DataType::Int8, |inner, _| around(&inner).swap_remove(kind));
+        let batch = batch_of(new_empty_array(&deep));
+        assert_eq!(send(batch, Limits::default()).unwrap().rows(), 0);
     }
 }
 

@@ -30,7 +30,7 @@ impl DataSchema {
     /// The header says how many that was. They also fit a receiver's default [`Limits`].
     ///
     /// The work depends on the bounds and not on the batch, so call this with a rising `start` to
-    /// cut a large batch into pieces.
+    /// cut a large batch into pieces. Slicing off the rest each time would recount its nulls.
     pub fn encode_from(
         &self,
         batch: &Batch,
@@ -54,20 +54,6 @@ impl DataSchema {
             rows = most_that_fit(rows, max_bytes, cost);
         }
         write(rows, Sink::unbounded()).map(Sink::finish)
-    }
-
-    /// Encodes the first rows as [`encode_from`](Self::encode_from) does, and returns the rest.
-    ///
-    /// Arrow counts the rest's nulls anew for each slice, so `encode_from` suits many cuts better.
-    pub fn encode_prefix(
-        &self,
-        batch: &Batch,
-        max_bytes: u64,
-        max_rows: usize,
-    ) -> Result<(EncodedBatch, Option<Batch>), Error> {
-        let encoded = self.encode_from(batch, 0, max_bytes, max_rows)?;
-        let (sent, rows) = (encoded.header.rows, batch.rows());
-        Ok((encoded, (sent < rows).then(|| batch.slice(sent, rows - sent))))
     }
 
     fn check_batch(&self, batch: &Batch) -> Result<(), Error> {
