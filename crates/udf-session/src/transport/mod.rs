@@ -10,6 +10,8 @@ mod ring;
 #[cfg(feature = "unix")]
 mod socket;
 mod stream;
+#[cfg(all(test, feature = "unix"))]
+mod tests;
 
 pub use address::{Address, AddressError};
 #[cfg(feature = "unix")]

@@ -1,0 +1,5 @@
+//! These live in the crate because only its driver can move a stream to the ring.
+
+mod address;
+mod listener;
+mod ring;
