@@ -61,6 +61,9 @@ pub struct Config {
     pub keep_alive: Duration,
     /// How long the DB bears a silent runner.
     pub silence_timeout: Duration,
+    /// How long a call waits for what the peer owes it but never promised: a request's late
+    /// payloads, or more output of a runner that lacks the `end_of_data` extension.
+    pub progress_timeout: Duration,
     /// How long the closing handshake may take.
     pub close_timeout: Duration,
     /// Whether a local connection moves to a shared ring when the peer can.
@@ -83,6 +86,7 @@ impl Default for Config {
             batch_bytes: MIB,
             keep_alive: Duration::from_secs(5),
             silence_timeout: Duration::from_secs(30),
+            progress_timeout: Duration::from_secs(30),
             close_timeout: Duration::from_secs(5),
             ring: true,
             extensions: Vec::new(),

@@ -102,3 +102,17 @@ pub struct Traffic {
     /// How long our batches waited for the peer's credit.
     pub credit_wait: Duration,
 }
+
+impl std::ops::Add for Traffic {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            rows_sent: self.rows_sent.saturating_add(other.rows_sent),
+            bytes_sent: self.bytes_sent.saturating_add(other.bytes_sent),
+            rows_received: self.rows_received.saturating_add(other.rows_received),
+            bytes_received: self.bytes_received.saturating_add(other.bytes_received),
+            credit_wait: self.credit_wait.saturating_add(other.credit_wait),
+        }
+    }
+}

@@ -64,6 +64,7 @@ impl Call {
     }
 
     /// Waits until the receiver has room for a batch, or seeks. After the end only a seek counts.
+    /// A seek also wakes the tasks that wait for data or for the outcome.
     pub fn poll_demand(&self, cx: &mut Context<'_>) -> Poll<Result<Demand, Error>> {
         self.shared.poll_call(
             self.id,

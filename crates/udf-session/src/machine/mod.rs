@@ -26,7 +26,7 @@ use self::receive::PendingBatch;
 pub use self::receive::{Arrival, BodyPlan};
 use self::schedule::Schedule;
 pub use self::transmit::Transmit;
-use crate::{CallId, Config, Error, Metadata, Role};
+use crate::{CallId, Config, Error, ErrorCode, Metadata, Role, Traffic};
 
 /// One end of a connection, with no I/O and no clock.
 ///
@@ -54,6 +54,7 @@ pub struct Session {
     schedule: Schedule,
     events: VecDeque<Event>,
     idle_control_frames: usize,
+    removed_traffic: Traffic,
     last_heard: Instant,
     last_sent: Instant,
 }
@@ -80,7 +81,7 @@ pub enum Event {
     Readable(CallId),
     /// [`Session::demand`] may have changed.
     Writable(CallId),
-    /// The call has new payloads, or is closed.
+    /// The call has new payloads or a seek, or is closed.
     Changed(CallId),
     /// The call is gone, and its slot is free.
     Removed(CallId),
@@ -109,6 +110,7 @@ impl Session {
             schedule: Schedule::default(),
             events: VecDeque::new(),
             idle_control_frames: 0,
+            removed_traffic: Traffic::default(),
             last_heard: now,
             last_sent: now,
             config,
@@ -134,9 +136,9 @@ impl Session {
         self.batch_budget.used() + self.payload_budget.used()
     }
 
-    /// How many calls of the peer take a slot: the open ones, and closed ones not yet forgotten.
-    pub fn peer_calls(&self) -> usize {
-        self.theirs.slots
+    /// What all calls have moved so far.
+    pub fn total_traffic(&self) -> Traffic {
+        self.calls.values().fold(self.removed_traffic, |total, call| total + call.traffic)
     }
 
     fn is_ours(&self, id: CallId) -> bool {
@@ -172,12 +174,26 @@ impl Session {
         self.events.push_back(Event::Changed(id));
         self.reschedule(id);
         self.remove_if_spent(id);
+        if self.role == Role::Db && self.is_ours(id) && self.ours.open == 0 && !self.is_closing() {
+            self.cancel_callbacks();
+        }
+    }
+
+    /// A runner may use the DB only on behalf of one of the DB's calls.
+    fn cancel_callbacks(&mut self) {
+        let open = self.calls.iter().filter(|(_, call)| call.is_open()).take(self.theirs.open);
+        for id in open.map(|(&id, _)| id).collect::<Vec<CallId>>() {
+            self.abort(id, Error::new(ErrorCode::Cancelled, "the DB's last call has ended"));
+        }
     }
 
     fn remove_if_spent(&mut self, id: CallId) {
         let is_spent = self.calls.get(&id).is_some_and(|call| !call.is_open() && !call.is_held);
-        if is_spent && !self.schedule.unopened.contains(&id) {
-            self.calls.remove(&id);
+        if is_spent
+            && !self.schedule.unopened.contains(&id)
+            && let Some(call) = self.calls.remove(&id)
+        {
+            self.removed_traffic = self.removed_traffic + call.traffic;
             self.streams_of(id).slots -= 1;
             self.events.push_back(Event::Removed(id));
         }

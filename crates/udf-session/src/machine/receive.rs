@@ -235,7 +235,7 @@ impl Session {
             call.outbound.grant(next.byte_budget, self.last_heard, &mut call.traffic);
             call.outbound.reposition(&next, self.extensions.release)?;
             if next.reset {
-                self.events.push_back(Event::Writable(id));
+                self.events.push_back(Event::Changed(id));
             }
         }
         let error = tail.error.as_ref().map(Error::from_peer);

@@ -80,8 +80,12 @@ impl Session {
         frame.payloads.append(&mut call.unsent_payloads);
         call.outbound.announce(&mut frame);
         let buffers = if with_batch && call.outbound.can_send_batch() {
-            self.events.push_back(Event::Writable(id));
-            call.outbound.add_batch(&mut frame, &self.config, now)
+            let was_full = call.outbound.demand().is_none();
+            let buffers = call.outbound.add_batch(&mut frame, &self.config, now);
+            if was_full && call.outbound.demand().is_some() {
+                self.events.push_back(Event::Writable(id));
+            }
+            buffers
         } else {
             Ok(Vec::new())
         };

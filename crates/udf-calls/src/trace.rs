@@ -1,0 +1,38 @@
+//! A `tracing` span for each call.
+
+use tracing::Span;
+use tracing::field::Empty;
+use udf_session::Call;
+
+use crate::Error;
+
+/// `side` is `client` for a call that we open, and `server` for one that we answer.
+pub(crate) fn call_span(side: &'static str, name: &str) -> Span {
+    tracing::info_span!(
+        "udf_call",
+        side,
+        name = ?format_args!("{:.64}", name.escape_debug()),
+        stream = Empty,
+        rows_sent = Empty,
+        bytes_sent = Empty,
+        rows_received = Empty,
+        bytes_received = Empty,
+        credit_wait_us = Empty,
+        error = Empty,
+    )
+}
+
+/// Records counts and the error's code. Payloads and messages stay out, since they may hold secrets.
+pub(crate) fn record_end(span: &Span, call: &Call, error: Option<&Error>) {
+    if span.is_disabled() {
+        return;
+    }
+    let traffic = call.traffic();
+    span.record("stream", call.id().0)
+        .record("rows_sent", traffic.rows_sent)
+        .record("bytes_sent", traffic.bytes_sent)
+        .record("rows_received", traffic.rows_received)
+        .record("bytes_received", traffic.bytes_received)
+        .record("credit_wait_us", traffic.credit_wait.as_micros())
+        .record("error", error.map(|error| error.code().name()));
+}
