@@ -1,1 +1,25 @@
 //! The traits that user-defined functions implement, free of any transport.
+//!
+//! A [`Script`] pulls Arrow batches from an [`Exchange`] and emits batches to it. Whatever serves the script
+//! implements that trait and [`Host`], and gives the script a [`Context`].
+//!
+//! Most authors write plain Rust functions under the macros of `udf-sdk`. Those expand to the loops in [`typed`],
+//! which take the types that implement [`Arguments`] and give the types that implement [`Row`].
+
+mod context;
+mod definition;
+mod error;
+mod exchange;
+mod host;
+mod script;
+pub mod typed;
+mod values;
+
+pub use context::{Call, Context};
+pub use definition::Definition;
+pub use error::{Error, ErrorKind, Result};
+pub use exchange::{Emitted, Exchange, InputBatch, Origins};
+pub use host::{Host, Standalone};
+pub use script::{Accumulator, IntoScript, Script};
+pub use typed::{Emitter, Expanded, Group};
+pub use values::{Arguments, Decimal, Months, Row, Wkb};

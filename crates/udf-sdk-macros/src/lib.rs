@@ -1,1 +1,71 @@
-//! The attribute macros of udf-sdk.
+//! The attribute macros of `udf-sdk`, which re-exports them and shows their use.
+//!
+//! Each turns a function `f` into `fn f() -> Definition`, for `Runner::script(f)`. The function as it was written
+//! stays callable as `f::call`.
+//!
+//! | Option | Meaning |
+//! | --- | --- |
+//! | `name = "..."` | The script's name, if not the function's. |
+//! | `returns = "SQL type"` | The result's declared type, if not the Rust type's default. |
+//! | `emits(a, b = "SQL type")` | Makes it an `EMITS` script with these columns. |
+//! | `default_output_columns = f` | A function that answers that call. |
+//!
+//! A parameter may carry `#[sql("SQL type")]` to declare its type, or `#[state]` to be a `&mut T` that starts as
+//! `T::default()` and lasts for the call. One of the type `&Context` gets the call's context.
+
+mod aggregate;
+mod batch;
+mod definition;
+mod function;
+mod options;
+mod rows;
+mod types;
+
+use proc_macro::TokenStream;
+use syn::parse::Parse;
+
+use crate::options::Options;
+
+/// A `SCALAR` script from a function of one row, blocking or `async`.
+///
+/// With `emits(..)`, it returns an iterator of rows, or takes a `&mut Emitter<Row>`.
+#[proc_macro_attribute]
+pub fn scalar(options: TokenStream, function: TokenStream) -> TokenStream {
+    expand(options, function, rows::scalar)
+}
+
+/// A `SET` script from a function that takes a `&mut Group<Row>`, blocking or `async`.
+///
+/// `input(a, b = "SQL type")` names the group's columns, and `rewinds` allows `reset` and `size`. Its output is as
+/// with [`scalar`](macro@scalar).
+#[proc_macro_attribute]
+pub fn set(options: TokenStream, function: TokenStream) -> TokenStream {
+    expand(options, function, rows::set)
+}
+
+/// A `SCALAR` script from a function of Arrow arrays, or of one `&RecordBatch` for dynamic input.
+#[proc_macro_attribute]
+pub fn batch(options: TokenStream, function: TokenStream) -> TokenStream {
+    expand(options, function, batch::expand)
+}
+
+/// A `SET ... RETURNS` script from an `impl` block with `update`, `merge` and `finish`.
+///
+/// It adds `fn script() -> Definition` to the type, whose name in snake case is the script's.
+#[proc_macro_attribute]
+pub fn aggregate(options: TokenStream, block: TokenStream) -> TokenStream {
+    expand(options, block, aggregate::expand)
+}
+
+fn expand<Item: Parse>(
+    options: TokenStream,
+    item: TokenStream,
+    expand: fn(Options, Item) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
+    let expanded = syn::parse(options).and_then(|options| expand(options, syn::parse(item)?));
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+fn refuse<T>(at: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(at, message))
+}

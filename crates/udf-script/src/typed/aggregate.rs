@@ -1,0 +1,110 @@
+//! Aggregates whose partial states can be merged.
+
+use std::collections::HashMap;
+
+use arrow_array::RecordBatch;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::binding::{check_arguments, reader};
+use super::output::Output;
+use super::run_set;
+use crate::{Accumulator, Arguments, Context, Error, ErrorKind, Exchange, Result, Row};
+
+/// The state of one group of a `SET ... RETURNS` script. `#[aggregate]` implements it.
+pub trait Aggregate: Default + Serialize + DeserializeOwned + Send + 'static {
+    /// What `update` takes. Rows with a NULL that it cannot show are skipped.
+    type Arguments: Arguments;
+    /// What `finish` gives.
+    type Output: Row;
+
+    /// Adds a row.
+    fn update(
+        &mut self,
+        cx: &Context<'_>,
+        row: <Self::Arguments as Arguments>::Value<'_>,
+    ) -> Result<()>;
+
+    /// Adds the state of later rows.
+    fn merge(&mut self, later: Self) -> Result<()>;
+
+    /// Pushes the result. More rows may follow, and another `finish`.
+    fn finish(
+        &mut self,
+        cx: &Context<'_>,
+        writer: &mut <Self::Output as Row>::Writer,
+    ) -> Result<()>;
+}
+
+/// Runs an aggregate over groups that arrive one after another, with one state at a time.
+pub fn run_aggregate<S: Aggregate>(cx: &Context<'_>, exchange: &mut dyn Exchange) -> Result<()> {
+    run_set::<S::Arguments, S::Output>(cx, exchange, false, |group, emitter| {
+        let mut state = S::default();
+        while let Some(row) = group.next()? {
+            state.update(cx, row)?;
+        }
+        emitter.push_with(|writer| state.finish(cx, writer))
+    })
+}
+
+/// An accumulator of such states.
+pub fn accumulator<S: Aggregate>() -> Box<dyn Accumulator> {
+    Box::new(States::<S>(HashMap::new()))
+}
+
+struct States<S>(HashMap<u64, S>);
+
+impl<S: Aggregate> Accumulator for States<S> {
+    fn update(&mut self, cx: &Context<'_>, batch: &RecordBatch, groups: &[u64]) -> Result<()> {
+        let input = cx.call().input;
+        check_arguments::<S::Arguments>(input)?;
+        if groups.len() != batch.num_rows() {
+            let message = format!("{} group numbers for {} rows", groups.len(), batch.num_rows());
+            return Err(Error::new(ErrorKind::Mismatch, message));
+        }
+        let arguments = reader::<S::Arguments>(input, batch)?;
+        let mut rows = 0..;
+        for stretch in groups.chunk_by(u64::eq) {
+            let state = self.0.entry(stretch[0]).or_default();
+            for row in rows.by_ref().take(stretch.len()) {
+                cx.check_cancelled()?;
+                if S::Arguments::is_readable(&arguments, row) {
+                    state.update(cx, S::Arguments::read(&arguments, row))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&self, group: u64) -> Result<Vec<u8>> {
+        Ok(postcard::to_stdvec(self.0.get(&group).unwrap_or(&S::default()))?)
+    }
+
+    fn merge(&mut self, group: u64, saved: &[u8]) -> Result<()> {
+        let Ok((later, [])) = postcard::take_from_bytes(saved) else {
+            return Err(Error::new(
+                ErrorKind::Value,
+                "the bytes are not a state of this aggregate",
+            ));
+        };
+        self.0.entry(group).or_default().merge(later)
+    }
+
+    fn finish(&mut self, cx: &Context<'_>, groups: &[u64]) -> Result<Vec<RecordBatch>> {
+        let mut output = Output::of::<S::Output>(cx.call())?;
+        let mut batches = Vec::new();
+        for group in groups {
+            cx.check_cancelled()?;
+            self.0.get_mut(group).unwrap_or(&mut S::default()).finish(cx, &mut output.writer)?;
+            if output.count_row() {
+                batches.extend(output.take(cx.call())?);
+            }
+        }
+        batches.extend(output.take(cx.call())?);
+        Ok(batches)
+    }
+
+    fn discard(&mut self, group: u64) {
+        self.0.remove(&group);
+    }
+}
