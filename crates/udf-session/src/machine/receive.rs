@@ -10,7 +10,6 @@ use crate::{CallId, Error, ErrorCode, Role, Violation};
 
 /// What a [`Deframer`](crate::Deframer) has found in the byte stream.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "frames are the common case, and are never stored")]
 pub enum Arrival {
     /// A frame, without the buffers that follow it.
     Frame(Frame),
@@ -211,12 +210,9 @@ impl Session {
     fn handle_batch(&mut self, batch: Result<Batch, Error>) {
         let Some(PendingBatch { id, admission, tail }) = self.pending_batch.take() else { return };
         let Some(call) = self.calls.get_mut(&id).filter(|call| call.is_open()) else { return };
-        let applied = batch.and_then(|batch| {
-            call.inbound.handle_batch(batch, admission);
-            self.events.push_back(Event::Readable(id));
-            Ok(tail)
-        });
-        if let Err(error) = applied.and_then(|tail| self.handle_tail(id, tail)) {
+        let applied = batch.map(|batch| call.inbound.handle_batch(batch, admission));
+        self.events.push_back(Event::Readable(id));
+        if let Err(error) = applied.and_then(|()| self.handle_tail(id, tail)) {
             self.abort(id, error);
         }
     }

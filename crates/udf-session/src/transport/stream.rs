@@ -10,6 +10,8 @@ pub struct Transport(Kind);
 
 enum Kind {
     Stream(Pin<Box<dyn Io>>),
+    #[cfg(feature = "unix")]
+    Local(Box<super::LocalStream>),
 }
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Send {}
@@ -33,12 +35,23 @@ impl Transport {
     pub(crate) fn io(&mut self) -> Pin<&mut dyn Io> {
         match &mut self.0 {
             Kind::Stream(stream) => stream.as_mut(),
+            #[cfg(feature = "unix")]
+            Kind::Local(local) => Pin::new(&mut **local),
         }
     }
 
     pub(crate) fn ring_carrier(&mut self) -> Option<&mut dyn RingCarrier> {
         match &mut self.0 {
             Kind::Stream(_) => None,
+            #[cfg(feature = "unix")]
+            Kind::Local(local) => Some(&mut **local),
         }
+    }
+}
+
+#[cfg(feature = "unix")]
+impl From<super::LocalStream> for Transport {
+    fn from(stream: super::LocalStream) -> Self {
+        Self(Kind::Local(Box::new(stream)))
     }
 }
