@@ -36,7 +36,7 @@ impl Transport {
         match &mut self.0 {
             Kind::Stream(stream) => stream.as_mut(),
             #[cfg(feature = "unix")]
-            Kind::Local(local) => Pin::new(&mut **local),
+            Kind::Local(local) => Pin::<&mut super::LocalStream>::new(local),
         }
     }
 
