@@ -1,0 +1,199 @@
+//! Reads data files as batches of declared types.
+
+mod arrow;
+mod bytes;
+mod csv;
+mod json;
+mod parquet;
+mod spelling;
+mod text;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::Fields;
+use encoding_rs::Encoding;
+use udf_types::{Column, SqlType, Tz, ValueError, ValueErrorKind, schema_of};
+
+use self::bytes::Bytes;
+pub(crate) use self::spelling::number_in;
+use self::spelling::{DateOrder, Spelling};
+use crate::format::Format;
+use crate::names::Name;
+use crate::progress::Progress;
+
+/// Readers end a batch at about this size.
+const BATCH_BYTES: usize = 1 << 20;
+const BATCH_ROWS: usize = 32_768;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Reading the input")]
+pub(crate) struct InputOptions {
+    /// The input's format [default: from its first bytes and its extension]
+    #[arg(long, value_name = "FORMAT")]
+    input_format: Option<Format>,
+    /// The encoding of text without a byte-order mark, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = text::parse_encoding)]
+    encoding: Option<&'static Encoding>,
+    #[command(flatten)]
+    csv: csv::CsvOptions,
+    /// Read 1,234 as a number with three decimals
+    #[arg(long)]
+    decimal_comma: bool,
+    /// How to read 01/02/2026
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+}
+
+/// A file in one format, open but not yet read.
+trait Table: Send {
+    fn fields(&self) -> Fields;
+
+    /// Reads the columns at these positions, which ascend.
+    fn read(self: Box<Self>, positions: Vec<usize>) -> Result<Chunks>;
+}
+
+type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
+
+/// Rows as the file holds them.
+struct Chunk {
+    columns: Vec<ArrayRef>,
+    rows: usize,
+    /// For a text file, the line on which each row starts.
+    lines: Option<Vec<u64>>,
+}
+
+impl From<RecordBatch> for Chunk {
+    fn from(batch: RecordBatch) -> Self {
+        let (_, columns, rows) = batch.into_parts();
+        Self { columns, rows, lines: None }
+    }
+}
+
+/// One column to read.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Selection {
+    /// Where it is in the file.
+    pub position: usize,
+    /// The type that the user gave the file's column, which it takes first.
+    pub declared: Option<SqlType>,
+    /// Its name in the file, and the type in which it is wanted.
+    pub column: Column,
+}
+
+/// An open input.
+pub(crate) struct Source {
+    name: String,
+    format: Format,
+    table: Box<dyn Table>,
+    options: InputOptions,
+    progress: Progress,
+}
+
+impl Source {
+    /// Opens a file, or standard input. The `expected` names help to find a header.
+    pub(crate) fn open(
+        path: Option<&Path>,
+        options: InputOptions,
+        expected: &[Name],
+        progress: Progress,
+    ) -> Result<Self> {
+        let name = path.map_or("standard input".into(), |path| path.display().to_string());
+        let open = || -> Result<(Format, Box<dyn Table>)> {
+            let bytes = Bytes::open(path, progress.clone())?;
+            let format = options.input_format.map_or_else(|| bytes.format(path), Ok)?;
+            let table: Box<dyn Table> = match format {
+                Format::Csv | Format::Tsv => {
+                    let text = text::decode(bytes.into_stream(), options.encoding);
+                    Box::new(csv::CsvTable::open(text, format, &options, expected)?)
+                }
+                Format::Jsonl => Box::new(json::JsonTable::open(bytes, options.encoding)?),
+                Format::Parquet => Box::new(parquet::ParquetTable::open(bytes)?),
+                Format::Arrow | Format::Arrows => Box::new(arrow::ArrowTable::open(bytes)?),
+            };
+            Ok((format, table))
+        };
+        let (format, table) = open().with_context(|| name.clone())?;
+        Ok(Self { name, format, table, options, progress })
+    }
+
+    pub(crate) fn fields(&self) -> Fields {
+        self.table.fields()
+    }
+
+    /// Whether the file says nothing of its columns' types.
+    pub(crate) fn is_untyped(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Tsv)
+    }
+
+    /// Reads batches with a column for each selection. None is empty.
+    pub(crate) fn read(
+        self,
+        selections: Vec<Selection>,
+        time_zone: Tz,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send> {
+        let Self { name, table, options, progress, .. } = self;
+        let mut positions: Vec<_> = selections.iter().map(|wanted| wanted.position).collect();
+        positions.sort_unstable();
+        positions.dedup();
+        let chunks = table.read(positions.clone()).with_context(|| name.clone())?;
+        let columns: Vec<_> = selections.iter().map(|wanted| wanted.column.clone()).collect();
+        let schema = schema_of(&columns);
+        let spelling = Spelling::new(time_zone, options.decimal_comma, options.date_order);
+        let mut spellings = vec![spelling; selections.len()];
+
+        let mut convert = move |chunk: Chunk| {
+            let mut arrays = Vec::with_capacity(selections.len());
+            let mut faults = Vec::new();
+            for (wanted, spelling) in selections.iter().zip(&mut spellings) {
+                let cells = &chunk.columns[positions.partition_point(|&at| at < wanted.position)];
+                match wanted.convert(cells, spelling) {
+                    Ok(array) => arrays.push(array),
+                    Err(fault) => faults.push(fault),
+                }
+            }
+            if let Some(fault) = faults.into_iter().min_by_key(ValueError::row) {
+                bail!(locate(&fault, &chunk, progress.rows_read.get()));
+            }
+            progress.rows_read.add(chunk.rows);
+            let options = RecordBatchOptions::new().with_row_count(Some(chunk.rows));
+            Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), arrays, &options)?)
+        };
+        Ok(chunks
+            .filter(|chunk| !matches!(chunk, Ok(Chunk { rows: 0, .. })))
+            .map(move |chunk| chunk.and_then(&mut convert).with_context(|| name.clone())))
+    }
+}
+
+impl Selection {
+    fn convert(&self, cells: &ArrayRef, spelling: &mut Spelling) -> Result<ArrayRef, ValueError> {
+        match self.declared.filter(|&declared| declared != self.column.sql_type) {
+            None => spelling.convert(&self.column, cells),
+            Some(declared) => {
+                let values = spelling.convert(&Column::new(&self.column.name, declared), cells)?;
+                spelling.convert(&self.column, &values)
+            }
+        }
+    }
+}
+
+/// Says where a bad cell is, and which option settles an ambiguous one.
+fn locate(fault: &ValueError, chunk: &Chunk, rows_before: u64) -> anyhow::Error {
+    let place = match (fault.row(), &chunk.lines) {
+        (Some(row), Some(lines)) => format!("line {}, ", lines[row]),
+        (Some(row), None) => format!("row {}, ", rows_before + row as u64 + 1),
+        (None, _) => String::new(),
+    };
+    let advice = match fault.kind() {
+        ValueErrorKind::Ambiguous if fault.reason().contains("the day or the month") => {
+            ", or give --date-order"
+        }
+        ValueErrorKind::Ambiguous if fault.reason().contains("its comma") => {
+            "; give --decimal-comma, or save numbers without marks between thousands"
+        }
+        _ => "",
+    };
+    anyhow!("{place}{fault}{advice}")
+}

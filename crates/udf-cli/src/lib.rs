@@ -1,1 +1,0 @@
-//! The udf command: run user-defined functions over data files.

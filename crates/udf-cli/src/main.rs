@@ -1,0 +1,57 @@
+//! The `udf` command: runs user-defined functions over data files.
+
+mod format;
+mod input;
+mod list;
+mod names;
+mod output;
+mod progress;
+mod run;
+mod runners;
+mod script;
+mod sort;
+mod tasks;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use udf_sdk::serve::ListenArgs;
+
+use crate::output::OutputClosed;
+use crate::tasks::{Interrupted, until_interrupted};
+
+/// Runs user-defined functions over data files, through Exasol's UDF protocol v2.
+#[derive(Parser)]
+#[command(name = "udf", version)]
+enum Command {
+    /// Run a script over a data file
+    Run(Box<run::RunArgs>),
+    /// List a runner's scripts
+    List(list::ListArgs),
+    /// Serve the example scripts
+    Serve(ListenArgs),
+}
+
+impl Command {
+    fn execute(self) -> Result<()> {
+        match self {
+            Self::Run(args) => until_interrupted(run::run(*args)),
+            Self::List(args) => until_interrupted(list::list(args)),
+            Self::Serve(args) => Ok(args.serve(udf_examples::runner().server())?),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let outcome = Command::parse().execute();
+    terminal::retire_status();
+    match outcome {
+        Err(error) if !OutputClosed::is_cause_of(&error) => {
+            terminal::say(&format!("{error:#}"));
+            error.downcast_ref().map_or(ExitCode::FAILURE, Interrupted::exit_code)
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

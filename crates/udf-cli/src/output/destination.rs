@@ -1,0 +1,76 @@
+//! Where results go. A file appears whole or not at all.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempPath;
+
+use crate::tasks::blocking;
+
+/// Dropping this before [`Self::commit`] removes what was written.
+pub(crate) struct Destination {
+    file: File,
+    /// The file's present name, and the one that it gets when it is whole.
+    renaming: Option<(TempPath, PathBuf)>,
+}
+
+impl Destination {
+    /// Opens `path` or standard output, unless that is the same file as `input`.
+    pub(super) async fn open(path: Option<&Path>, input: Option<&Metadata>) -> Result<Self> {
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let existing = path.map_or_else(|| stdout.metadata(), fs::metadata).ok();
+        let is = |other: &Metadata| {
+            existing.as_ref().is_some_and(|it| (it.dev(), it.ino()) == (other.dev(), other.ino()))
+        };
+        ensure!(
+            !input.is_some_and(|input| input.is_file() && is(input)),
+            "the output would overwrite the input; write to another file"
+        );
+        let Some(path) = path.filter(|_| !stdout.metadata().is_ok_and(|stdout| is(&stdout))) else {
+            return Ok(Self { file: stdout, renaming: None });
+        };
+        Self::create(path, existing)
+            .await
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    async fn create(path: &Path, existing: Option<Metadata>) -> Result<Self> {
+        let mut path = std::path::absolute(path)?;
+        if let Some(existing) = &existing {
+            // This refuses a folder and a file that is read-only, and waits for a named pipe's reader.
+            let target = path.clone();
+            let file = blocking(move || Ok(File::options().write(true).open(target)?)).await?;
+            if !existing.is_file() {
+                return Ok(Self { file, renaming: None });
+            }
+            path = path.canonicalize()?;
+        }
+        let folder = path.parent().filter(|it| it.is_dir()).context("its folder does not exist")?;
+        let mode = existing.as_ref().map_or(0o666, |existing| existing.mode() & 0o777);
+        let (file, partial) = tempfile::Builder::new()
+            .prefix(".udf-")
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder)?
+            .into_parts();
+        if existing.is_some() {
+            // Creation masked them.
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        Ok(Self { file, renaming: Some((partial, path)) })
+    }
+
+    pub(super) fn file(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
+    /// Gives the finished file its name.
+    pub(crate) fn commit(self) -> Result<()> {
+        let Some((partial, path)) = self.renaming else { return Ok(()) };
+        (self.file.sync_data().and_then(|()| Ok(partial.persist(&path)?)))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}

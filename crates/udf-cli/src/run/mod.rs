@@ -1,0 +1,117 @@
+//! `udf run`: one thread reads and sorts, the main thread talks to the runner, and a third writes.
+
+mod groups;
+mod piece;
+mod plan;
+mod pump;
+
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use udf_calls::calls::Cleanup;
+use udf_types::{Column, Columns, Output, Signature, parse_columns};
+
+use self::plan::{ColumnOptions, Plan};
+use crate::input::{InputOptions, Source};
+use crate::output::OutputOptions;
+use crate::progress::Progress;
+use crate::runners::{Runner, RunnerOptions};
+use crate::script::Script;
+use crate::tasks::blocking;
+use crate::terminal::quoted;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct RunArgs {
+    /// The name of one of the runner's scripts, or a .sql file with a CREATE SCRIPT statement
+    script: String,
+    /// A CSV, TSV, JSON Lines, Parquet or Arrow file [default: standard input]
+    input: Option<PathBuf>,
+    /// The output of a script that declares EMITS (...) [default: what the script answers]
+    #[arg(long, value_name = "'COL TYPE, ...'", value_parser = parse_columns)]
+    emits: Option<::std::vec::Vec<Column>>,
+    /// The memory for sorting; what does not fit goes to TMPDIR
+    #[arg(long, value_name = "MIB", default_value_t = 192, value_parser = clap::value_parser!(u32).range(1..))]
+    sort_memory: u32,
+    #[command(flatten)]
+    columns: ColumnOptions,
+    #[command(flatten)]
+    reading: InputOptions,
+    #[command(flatten)]
+    writing: OutputOptions,
+    #[command(flatten)]
+    runner: RunnerOptions,
+}
+
+pub(crate) async fn run(args: RunArgs) -> Result<()> {
+    let progress = Progress::default();
+    tokio::select! {
+        outcome = run_counting(args, &progress) => outcome,
+        never = progress.show() => match never {},
+    }
+}
+
+async fn run_counting(args: RunArgs, progress: &Progress) -> Result<()> {
+    let path = args.input.filter(|path| path.as_os_str() != "-");
+    let input_file = match &path {
+        Some(path) => path.metadata(),
+        None => std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?).metadata(),
+    };
+    let (destination, sink) = args.writing.open(input_file.ok().as_ref()).await?;
+    let runner = args.runner.start().await?;
+    let script = Script::find(&args.script, &runner).await?;
+    let signature = script.signature.as_ref().context("an adapter script takes no rows")?;
+
+    let (expected, counts) = (args.columns.names(), progress.clone());
+    let source =
+        blocking(move || Source::open(path.as_deref(), args.reading, &expected, counts)).await?;
+    let plan = Plan::new(&script.name, signature, &source, &args.columns)?;
+    let results = results(&script, signature, args.emits, &plan, &runner).await?;
+    let metadata = script.metadata(&plan.parameters, &results);
+    let columns = plan.leading_columns().chain(&results).cloned().collect();
+
+    let is_one_group = plan.is_one_group();
+    let (time_zone, memory) = (args.writing.time_zone, (args.sort_memory as usize) << 20);
+    let (pieces, reading) = pump::read(move || plan.pieces(source, time_zone, memory));
+    let (rows, writing) = sink.start(columns, progress.rows_written.clone());
+    let calling = async {
+        let has_input = pump::call(&runner, &metadata, pieces, &rows, progress).await?;
+        if is_one_group && !has_input {
+            // As in Exasol, where no group reaches the script and the query still has a row.
+            let nulls =
+                |column: &Column| arrow_array::new_null_array(&column.sql_type.data_type(), 1);
+            rows.send(results.iter().map(nulls).collect()).await;
+        }
+        if runner.client.has_extension("cleanup") {
+            runner.invoke(Cleanup).await?;
+        }
+        rows.finish().await;
+        Ok(())
+    };
+    tokio::try_join!(reading, calling, writing)?;
+    runner.stop().await?;
+    destination.commit()
+}
+
+/// The script's own output columns.
+async fn results(
+    script: &Script,
+    signature: &Signature,
+    emits: Option<Vec<Column>>,
+    plan: &Plan,
+    runner: &Runner,
+) -> Result<Vec<Column>> {
+    let name = quoted(&script.name);
+    match (&signature.output, emits) {
+        (Columns::Dynamic, Some(columns)) => Ok(columns),
+        (Columns::Dynamic, None) => (script.default_output(&plan.parameters, runner).await)
+            .with_context(|| format!("give --emits, as {name} does not say what it emits")),
+        (Columns::Fixed(columns), emits) => {
+            ensure!(emits.is_none(), "--emits is for dynamic output, and {name} declares its own");
+            Ok(match signature.shape.output {
+                Output::Returns => vec![Column::new(&script.name, columns[0].sql_type)],
+                Output::Emits => columns.clone(),
+            })
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! SET scripts: grouping, ordering and spilling.
+
+use std::collections::BTreeMap;
+
+use crate::support::{Folder, shuffled};
+
+/// The values of `x` in the order in which the script got them.
+fn order_of(input: &str, options: &str) -> String {
+    let output = Folder::new().pipe(input, &format!("run share --args x {options}")).output();
+    let values = output.lines().skip(1).map(|line| line.rsplit(',').nth(1).unwrap());
+    values.map(|value| value.trim_end_matches(".0")).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn empty_input_gives_a_row_of_nulls_only_without_group_by() {
+    let folder = Folder::with("in.csv", "k,x\n");
+    assert_eq!(
+        folder.udf("run total in.csv --args x --format jsonl").output(),
+        "{\"total\":null}\n"
+    );
+    assert_eq!(folder.udf("run share in.csv --args x --order-by k").output(), "x,share\n\"\",\n");
+    assert_eq!(folder.udf("run total in.csv --group-by k").output(), "k,total\n");
+}
+
+#[test]
+fn keys_group_as_in_sql() {
+    let input = "k,f,x\na,0,1\n,1,2\nab,1,4\na,-0.0,8\n,1.0,16\na,,32\n";
+    assert_eq!(
+        Folder::new().pipe(input, "run total --group-by k,f --types 'f DOUBLE'").output(),
+        "k,f,total\na,0.0,9\na,,32\nab,1.0,4\n,1.0,18\n"
+    );
+    assert_eq!(Folder::new().pipe(input, "run total --args x").output(), "total\n63\n");
+}
+
+#[test]
+fn groups_that_look_like_a_slip_get_a_note() {
+    let outcome = Folder::new().pipe("k,x\nNorth,1\nnorth ,2\n", "run total --group-by k");
+    assert_eq!(outcome.output_noting("are two groups"), "k,total\nNorth,1\nnorth ,2\n");
+}
+
+#[test]
+fn rows_are_ordered_within_groups() {
+    let input = "k,at,x\nb,10,1\na,9,2\nb,,3\nb,9,4\na,9,10\nb,-1,6\n";
+    for (options, order) in [
+        ("--group-by k", "2 10 1 3 4 6"),
+        ("--group-by k --order-by at", "2 10 6 4 1 3"),
+        ("--group-by k --order-by 'at desc nulls first, x DESC'", "10 2 3 1 4 6"),
+        ("--order-by x", "1 2 3 4 6 10"),
+        ("--order-by at --types 'at VARCHAR(9)'", "6 1 2 4 10 3"),
+    ] {
+        assert_eq!(order_of(input, options), order, "{options}");
+    }
+}
+
+#[test]
+fn a_declared_order_applies() {
+    let declaration =
+        "CREATE RUST SET SCRIPT share (x DOUBLE ORDER BY x DESC) EMITS (x DOUBLE, s DOUBLE) AS";
+    let output = Folder::with("share.sql", declaration).pipe("v\n1\n3\n", "run share.sql").output();
+    assert_eq!(output, "x,s\n3.0,0.75\n1.0,0.25\n");
+}
+
+#[test]
+fn a_spilled_sort_is_complete_and_stable() {
+    const ROWS: u64 = 200_000;
+    // Keys of many lengths with long shared starts, and one group that spans many blocks.
+    let key = |row| match shuffled(row, ROWS) % 5_000 {
+        ..2_000 => "large".to_owned(),
+        group => format!("{}{group}", "k".repeat(group as usize % 40)),
+    };
+    let input: String = (1..=ROWS).map(|row| format!("{},{row}\n", key(row))).collect();
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    (1..=ROWS).for_each(|row| groups.entry(key(row)).or_default().push(row.to_string()));
+    let expected = groups.into_values().flatten().collect::<Vec<_>>().join(" ");
+    assert!(order_of(&format!("k,x\n{input}"), "--group-by k --sort-memory 1") == expected);
+}
+
+#[test]
+fn more_runs_than_one_merge_takes() {
+    // Each row fills a batch, and each batch a run.
+    let padding = "k".repeat(1 << 20);
+    let rows = (0..140).map(|row| format!("{}{padding},{row}\n", row % 2));
+    let folder = Folder::with("in.csv", format!("k,x\n{}", rows.collect::<String>()));
+    let output = folder.udf("run total in.csv --group-by k --sort-memory 1").output();
+    assert_eq!(output.replace(&padding, ""), "k,total\n0,4830\n1,4900\n");
+}

@@ -1,0 +1,10 @@
+//! The `udf` command, as people use it.
+
+mod csv;
+mod endings;
+mod formats;
+mod groups;
+mod scripts;
+#[path = "../support/mod.rs"]
+mod support;
+mod terminal;
