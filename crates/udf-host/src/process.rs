@@ -1,0 +1,181 @@
+//! A runner that is our child.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::Signal;
+use tokio::time::{sleep, timeout};
+use udf_calls::transport::LocalStream;
+use udf_calls::{CallService, Client, Transport, db};
+
+use crate::group::{Group, private_folder};
+use crate::output::Output;
+use crate::{Address, Config, Error, ErrorCode, RunnerCommand, dial, unavailable};
+
+/// How long a runner has between SIGTERM and SIGKILL.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+/// A dying process closes its socket a moment before it has an exit status.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+/// The runner's own children may keep its output open.
+const OUTPUT_GRACE: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// A runner that this process has started. Dropping it kills the runner and its children, and
+/// removes its socket.
+///
+/// It has a process group of its own, so Ctrl-C reaches only us.
+#[derive(Debug)]
+pub struct RunnerProcess {
+    address: Address,
+    /// The connection that proved it listens. Some runners accept no second one.
+    first_connection: Mutex<Option<UnixStream>>,
+    group: Group,
+    output: Output,
+}
+
+impl RunnerProcess {
+    pub(crate) async fn start(command: &RunnerCommand) -> Result<Self, Error> {
+        let name = command.name();
+        let (process, path) = Self::launch(command).map_err(|error| {
+            unavailable(format_args!("cannot start the runner {name}: {error}"))
+        })?;
+        let error = match timeout(command.start_timeout, process.await_listener(&path)).await {
+            Ok(Some(stream)) => {
+                *process.first_connection.lock() = stream.into_std().ok();
+                return Ok(process);
+            }
+            Ok(None) => unavailable(format_args!("the runner {name} ended before it listened")),
+            Err(_) => Error::new(
+                ErrorCode::Timeout,
+                format_args!(
+                    "the runner {name} did not listen within {:?} on the address after --listen",
+                    command.start_timeout
+                ),
+            ),
+        };
+        Err(process.explain(error).await)
+    }
+
+    fn launch(command: &RunnerCommand) -> io::Result<(Self, PathBuf)> {
+        let folder = private_folder()?;
+        let path = folder.path().join("runner.sock");
+        let mut address = OsString::from("unix:");
+        address.push(&path);
+
+        let (output, pipe) = Output::capture(command.shows_output)?;
+        let mut runner = command.to_std();
+        runner.arg("--listen").arg(address);
+        runner.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
+        let group = Group::start(runner, folder)?;
+        let address = Address::Unix(path.clone());
+        Ok((Self { address, first_connection: Mutex::default(), group, output }, path))
+    }
+
+    async fn await_listener(&self, path: &Path) -> Option<LocalStream> {
+        while self.exit_status().is_none() {
+            match LocalStream::connect(path).await {
+                Ok(stream) => return Some(stream),
+                Err(_) => sleep(POLL_INTERVAL).await,
+            }
+        }
+        None
+    }
+
+    /// The runner's process id.
+    pub fn id(&self) -> u32 {
+        self.group.runner_id()
+    }
+
+    /// Where the runner listens.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// How the runner has ended, if it has.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.group.runner_status()
+    }
+
+    /// Connects to the runner, and denies all of its callbacks. A failure is
+    /// [explained](Self::explain).
+    pub async fn connect(&self, config: Config) -> Result<Client, Error> {
+        self.connect_with(config, db::Callbacks::new()).await
+    }
+
+    /// Like [`connect`](Self::connect), but answers the runner's callbacks with a service.
+    pub async fn connect_with(
+        &self,
+        config: Config,
+        callbacks: impl CallService,
+    ) -> Result<Client, Error> {
+        match async { db::connect_with(self.transport().await?, config, callbacks).await }.await {
+            Ok(client) => Ok(client),
+            Err(error) => Err(self.explain(error).await),
+        }
+    }
+
+    /// Opens a byte stream to the runner.
+    pub async fn transport(&self) -> Result<Transport, Error> {
+        let first = self.first_connection.lock().take();
+        match first.and_then(|socket| LocalStream::from_std(socket).ok()) {
+            Some(stream) => Ok(stream.into()),
+            None => dial(&self.address).await,
+        }
+    }
+
+    /// Adds the runner's exit status and the end of its output to an error that they may explain:
+    /// a lost connection, a timeout or a broken rule. Other errors stay as they are.
+    pub async fn explain(&self, error: Error) -> Error {
+        match error.code() {
+            ErrorCode::Unavailable => wait_until(EXIT_GRACE, || self.exit_status().is_some()).await,
+            ErrorCode::Timeout | ErrorCode::ProtocolViolation if !error.is_from_peer() => {}
+            _ => return error,
+        }
+        self.with_evidence(error).await
+    }
+
+    async fn with_evidence(&self, error: Error) -> Error {
+        let mut message = error.message().to_owned();
+        if let Some(status) = self.exit_status() {
+            wait_until(OUTPUT_GRACE, || self.output.is_complete()).await;
+            message += &format!("; the runner ended with {status}");
+        }
+        let tail = self.output.tail();
+        if !tail.is_empty() {
+            message += &format!("; its last output was:\n{tail}");
+        }
+        error.with_message(message)
+    }
+
+    /// Asks the runner to stop with SIGTERM, and kills it if it is still there after 2 s. Close
+    /// its connections first. It is an error if the runner ends with a failure of its own.
+    pub async fn shutdown(self) -> Result<(), Error> {
+        self.first_connection.lock().take();
+        self.group.signal(Signal::TERM);
+        wait_until(SHUTDOWN_GRACE, || self.exit_status().is_some()).await;
+        let has_failed = self.exit_status().is_some_and(|status| {
+            !status.success() && status.signal() != Some(Signal::TERM.as_raw())
+        });
+        self.group.signal(Signal::KILL);
+        if has_failed {
+            return Err(self.with_evidence(unavailable("the runner did not stop cleanly")).await);
+        }
+        wait_until(OUTPUT_GRACE, || self.output.is_complete()).await;
+        Ok(())
+    }
+}
+
+async fn wait_until(limit: Duration, is_done: impl Fn() -> bool) {
+    let polling = async {
+        while !is_done() {
+            sleep(POLL_INTERVAL).await;
+        }
+    };
+    let _ = timeout(limit, polling).await;
+}
