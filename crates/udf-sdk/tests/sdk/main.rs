@@ -1,0 +1,3 @@
+//! The SDK through its public interface.
+
+mod serve;
