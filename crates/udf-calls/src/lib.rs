@@ -42,6 +42,7 @@
 //! | `db` | The DB endpoint |
 //! | `runner` | The runner endpoint |
 //! | `unix` | Unix sockets and the shared ring |
+//! | `tls` | TCP with TLS |
 
 #![cfg_attr(
     not(all(feature = "db", feature = "runner")),

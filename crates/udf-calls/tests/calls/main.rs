@@ -1,0 +1,4 @@
+//! Both endpoints, through the public API.
+
+mod shapes;
+mod support;
