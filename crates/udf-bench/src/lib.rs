@@ -1,1 +1,0 @@
-//! Benchmarks of the UDF endpoints beside their peers.
