@@ -2,6 +2,7 @@
 
 mod codegen;
 mod flatc;
+mod simulate;
 mod tool;
 
 use std::env;
@@ -33,6 +34,15 @@ enum Task {
         #[arg(value_name = "FILE.fbs")]
         file: PathBuf,
     },
+    /// Run two protocol cores against each other on virtual time, once for each seed.
+    Simulate {
+        /// How many seeds to run.
+        #[arg(long, default_value_t = 1_000_000)]
+        seeds: u32,
+        /// The first seed.
+        #[arg(long, default_value_t = 0)]
+        from: u32,
+    },
 }
 
 fn main() -> ExitCode {
@@ -51,6 +61,7 @@ fn run(task: Task) -> Result<()> {
     root.pop();
     match task {
         Task::Codegen { check, parts } => codegen::run(&root, &parts, check),
+        Task::Simulate { seeds, from } => simulate::run(&root, from.into(), seeds.into()),
         Task::Conform { file } => {
             Flatc::find(&root)?.conform(&file)?;
             println!("{} and {} conform to each other", flatc::SCHEMA, file.display());

@@ -1,11 +1,14 @@
 //! The state of one call.
 
-use udf_wire::{Name, Payload};
+use udf_wire::{DataSchema, Name, Payload};
 
 use super::budget::{Budget, Charge};
 use super::inbound::Inbound;
 use super::outbound::Outbound;
 use crate::{Config, Error, ErrorCode, Metadata, Traffic, Violation};
+
+/// Left in a frame for the parts that travel beside its payloads and its schema.
+const FRAME_OVERHEAD_BYTES: usize = 1 << 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Call {
@@ -57,6 +60,20 @@ impl Call {
         }
         let charge = budget.charge((payload.name.len() + payload.value.len()) as u64)?;
         self.received_payloads.push((payload, charge));
+        Ok(())
+    }
+
+    /// An oversized frame would end the whole connection, so its call alone fails here.
+    pub(super) fn check_frame_size(&self, config: &Config) -> Result<(), Error> {
+        let payloads = self.unsent_metadata.iter().chain(&self.unsent_payloads);
+        let bytes = payloads.map(|payload| payload.name.len() + payload.value.len()).sum::<usize>()
+            + self.outbound.unsent_schema().map_or(0, DataSchema::encoded_len);
+        let limit = config.limits.frame_bytes;
+        if bytes > limit.saturating_sub(FRAME_OVERHEAD_BYTES) {
+            return Err(Error::limit(format_args!(
+                "{bytes} bytes of payloads and schema do not fit into a frame of {limit}"
+            )));
+        }
         Ok(())
     }
 

@@ -9,9 +9,6 @@ use super::Session;
 use super::call::Call;
 use crate::{Accepted, CallId, Data, Demand, Error, ErrorCode, Opening, Role, Traffic};
 
-/// Left in a frame for the parts that travel beside its payloads.
-const FRAME_OVERHEAD_BYTES: usize = 1 << 10;
-
 impl Session {
     /// Opens a call. It is held until [`forget`](Self::forget).
     pub fn open(&mut self, opening: Opening) -> Result<CallId, Error> {
@@ -21,12 +18,12 @@ impl Session {
         if let Some(metadata) = &metadata {
             call.unsent_metadata = metadata.changes_from(&self.metadata);
         }
-        self.check_size(call.unsent_metadata.iter().chain(&payloads))?;
         call.must_end_data = data.is_some();
         call.outbound.push(data.unwrap_or_default())?;
         call.inbound.has_consumer = receives_data;
         (call.name, call.unsent_payloads) = (name, payloads);
         (call.serves_seeks, call.is_held) = (serves_seeks, true);
+        call.check_frame_size(&self.config)?;
         if let Some(metadata) = metadata {
             self.metadata = metadata;
         }
@@ -56,18 +53,6 @@ impl Session {
         }
     }
 
-    /// An oversized frame would end the whole connection, so its call alone fails here.
-    fn check_size<'a>(&self, payloads: impl Iterator<Item = &'a Payload>) -> Result<(), Error> {
-        let bytes: usize = payloads.map(|payload| payload.name.len() + payload.value.len()).sum();
-        let limit = self.config.limits.frame_bytes;
-        if bytes > limit.saturating_sub(FRAME_OVERHEAD_BYTES) {
-            let message =
-                format_args!("{bytes} bytes of payloads do not fit into a frame of {limit}");
-            return Err(Error::limit(message));
-        }
-        Ok(())
-    }
-
     /// The oldest call of the peer that has not been accepted. It is held until
     /// [`forget`](Self::forget).
     pub fn accept(&mut self) -> Option<Accepted> {
@@ -85,9 +70,10 @@ impl Session {
 
     /// Sends payloads, ahead of any batches that wait.
     pub fn send_payloads(&mut self, id: CallId, mut payloads: Vec<Payload>) -> Result<(), Error> {
-        let unsent = self.calls.get(&id).into_iter().flat_map(|call| &call.unsent_payloads);
-        let fits = self.check_size(unsent.chain(&payloads));
-        self.change(id, |call| fits.map(|()| call.unsent_payloads.append(&mut payloads)))
+        self.change(id, |call| {
+            call.unsent_payloads.append(&mut payloads);
+            Ok(())
+        })
     }
 
     /// What the receiver of our data wants. Pending while the queue is full, and after the end.
@@ -209,7 +195,7 @@ impl Session {
         let Some(call) = self.calls.get_mut(&id).filter(|call| call.is_open()) else {
             return Err(self.why_closed(id));
         };
-        let result = change(call);
+        let result = change(call).and_then(|()| call.check_frame_size(&self.config));
         match &result {
             Ok(()) => self.reschedule(id),
             Err(error) => self.abort(id, error.clone()),

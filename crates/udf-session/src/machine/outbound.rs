@@ -149,9 +149,13 @@ impl Outbound {
         !self.queue.is_empty() && self.credit.allows_batch() && !self.holds_back_batch()
     }
 
+    pub(super) fn unsent_schema(&self) -> Option<&DataSchema> {
+        self.schema.as_ref().filter(|_| !self.has_sent_schema)
+    }
+
     /// Whether anything but a batch is waiting.
     pub(super) fn has_news(&self) -> bool {
-        let schema_waits = self.schema.is_some() && !self.has_sent_schema && !self.is_corked;
+        let schema_waits = self.unsent_schema().is_some() && !self.is_corked;
         schema_waits || matches!(self.seek, Seek::AnswerQueued(_)) || self.can_send_end()
     }
 

@@ -14,6 +14,13 @@ pub(crate) struct SchemaBytes {
     table: u32,
 }
 
+impl DataSchema {
+    /// How many bytes this schema takes in a frame.
+    pub fn encoded_len(&self) -> usize {
+        self.bytes().bytes.len()
+    }
+}
+
 impl SchemaBytes {
     pub(super) fn of(schema: &DataSchema) -> Self {
         let builder = &mut FlatBufferBuilder::with_capacity(1024);
