@@ -70,11 +70,32 @@ impl Error {
     pub(crate) fn of_value(error: ValueError) -> Self {
         Self::new(ErrorKind::Value, error)
     }
+
+    /// This error for `Read` and `Write`, from which [`Self::find`] still reaches its causes.
+    pub(crate) fn into_io(self) -> std::io::Error {
+        std::io::Error::other(Wrapped(self))
+    }
 }
 
 impl<E: Into<Cause>> From<E> for Error {
     fn from(cause: E) -> Self {
         Self::new(ErrorKind::Script, cause)
+    }
+}
+
+/// `Error` itself cannot be a standard error, since every one of those converts into it.
+#[derive(Debug)]
+struct Wrapped(Error);
+
+impl Display for Wrapped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.0, f)
+    }
+}
+
+impl StdError for Wrapped {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.0.causes().next()
     }
 }
 

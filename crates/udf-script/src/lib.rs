@@ -6,6 +6,7 @@
 //! Most authors write plain Rust functions under the macros of `udf-sdk`. Those expand to the loops in [`typed`],
 //! which take the types that implement [`Arguments`] and give the types that implement [`Row`].
 
+mod callbacks;
 mod context;
 mod definition;
 mod error;
@@ -15,11 +16,12 @@ mod script;
 pub mod typed;
 mod values;
 
+pub use callbacks::{LargeValue, QueryResult, Reply, ValueReader, ValueWriter};
 pub use context::{Call, Context};
 pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
 pub use exchange::{Emitted, Exchange, InputBatch, Origins};
 pub use host::{Host, Standalone};
-pub use script::{Accumulator, IntoScript, Script};
+pub use script::{Accumulator, IntoScript, LargeColumns, Script, Table};
 pub use typed::{Emitter, Expanded, Group};
 pub use values::{Arguments, Decimal, Months, Row, Wkb};

@@ -1,6 +1,7 @@
 //! The traits that a script implements.
 
 use arrow_array::RecordBatch;
+use udf_payloads::{ExportSpecification, ImportSpecification, ScriptArguments};
 use udf_types::{Column, Signature};
 
 use crate::{Context, Error, ErrorKind, Exchange, Result};
@@ -19,6 +20,11 @@ pub trait Script: Send + Sync + 'static {
     /// The shape, and the columns to declare it with. `None` for a script that takes no rows.
     fn signature(&self) -> Option<&Signature>;
 
+    /// Which of the signature's columns hold a [`LargeValue`](crate::LargeValue).
+    fn large_columns(&self) -> LargeColumns<'_> {
+        LargeColumns::default()
+    }
+
     /// Whether [`Self::run`] may [rewind](Exchange::rewind), so that the host has to keep each group.
     fn rewinds(&self) -> bool {
         false
@@ -28,7 +34,7 @@ pub trait Script: Send + Sync + 'static {
     ///
     /// It refuses columns that it cannot take before it asks for input, so a run without input checks a call.
     fn run(&self, cx: &Context<'_>, exchange: &mut dyn Exchange) -> Result<()> {
-        Err(unsupported("take rows"))
+        Err(unsupported(RUN))
     }
 
     /// For a `SET ... RETURNS` script whose partial results can be merged, an accumulator without groups.
@@ -40,12 +46,65 @@ pub trait Script: Send + Sync + 'static {
     fn default_output_columns(&self, cx: &Context<'_>) -> Result<Vec<Column>> {
         declared_output(self.signature())
     }
+
+    /// Answers a virtual schema's request.
+    fn adapter_call(&self, cx: &Context<'_>, request: &str) -> Result<String> {
+        Err(unsupported(ADAPT))
+    }
+
+    /// The query that carries out `IMPORT FROM SCRIPT`.
+    fn import_sql(&self, cx: &Context<'_>, import: &ImportSpecification) -> Result<String> {
+        Err(unsupported(IMPORT))
+    }
+
+    /// The query that carries out `EXPORT INTO SCRIPT`.
+    fn export_sql(&self, cx: &Context<'_>, export: &ExportSpecification) -> Result<String> {
+        Err(unsupported(EXPORT))
+    }
+
+    /// Runs once, for `EXECUTE SCRIPT`. What it sends to `table`, if anything, is the result.
+    fn execute(
+        &self,
+        cx: &Context<'_>,
+        arguments: &ScriptArguments,
+        table: &mut dyn Table,
+    ) -> Result<()> {
+        Err(unsupported(EXECUTE))
+    }
+
+    /// Releases what the script keeps between calls.
+    ///
+    /// No code of the asking connection's calls is running, but that of other connections may be.
+    fn cleanup(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Positions of columns whose cells are handles of large values.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LargeColumns<'a> {
+    /// Among the arguments.
+    pub input: &'a [usize],
+    /// Among the results.
+    pub output: &'a [usize],
+}
+
+/// The result of [`Script::execute`].
+pub trait Table {
+    /// Adds rows, with the schema of the first. It blocks while the DB takes no more.
+    fn send(&mut self, rows: RecordBatch) -> Result<()>;
 }
 
 pub(crate) fn declared_output(signature: Option<&Signature>) -> Result<Vec<Column>> {
     let columns = signature.and_then(|signature| signature.output.fixed());
     columns.map(<[_]>::to_vec).ok_or_else(|| unsupported("have default output columns"))
 }
+
+pub(crate) const RUN: &str = "take rows";
+pub(crate) const ADAPT: &str = "serve as a virtual schema's adapter";
+pub(crate) const IMPORT: &str = "generate SQL for IMPORT";
+pub(crate) const EXPORT: &str = "generate SQL for EXPORT";
+pub(crate) const EXECUTE: &str = "run with EXECUTE SCRIPT";
 
 pub(crate) fn unsupported(action: &str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("the script does not {action}"))

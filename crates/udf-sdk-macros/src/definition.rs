@@ -80,6 +80,12 @@ impl ToTokens for Definition<'_> {
         let gives = if options.emits.is_some() { quote!(Emits) } else { quote!(Returns) };
         let shape =
             quote!(#types::Shape { input: #types::Input::#reads, output: #types::Output::#gives });
+        let large = [&self.input, &self.output].map(|side| match side {
+            Some(Side { qualified, .. }) => {
+                quote!(::udf_sdk::typed::large_positions(#qualified::slots))
+            }
+            None => quote!(::std::vec::Vec::new()),
+        });
         let rewinding = options.rewinds.as_ref().map(|_| quote!(.rewinding()));
         tokens.extend(quote! {
             ::udf_sdk::Definition::new(#name, #description)
@@ -87,6 +93,7 @@ impl ToTokens for Definition<'_> {
                     #(let mut #states = ::core::default::Default::default();)*
                     #run
                 })
+                .with_large_columns(#(#large),*)
                 #rewinding
                 #hooks
         });

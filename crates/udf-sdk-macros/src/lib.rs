@@ -8,7 +8,7 @@
 //! | `name = "..."` | The script's name, if not the function's. |
 //! | `returns = "SQL type"` | The result's declared type, if not the Rust type's default. |
 //! | `emits(a, b = "SQL type")` | Makes it an `EMITS` script with these columns. |
-//! | `default_output_columns = f` | A function that answers that call. |
+//! | `default_output_columns = f`, `import_sql = f`, `export_sql = f`, `cleanup = f` | A function for that operation. |
 //!
 //! A parameter may carry `#[sql("SQL type")]` to declare its type, or `#[state]` to be a `&mut T` that starts as
 //! `T::default()` and lasts for the call. One of the type `&Context` gets the call's context.

@@ -8,7 +8,7 @@ use syn::{Expr, Ident, LitStr, Result, Token, parenthesized};
 
 use crate::refuse;
 
-const HOOKS: &[&str] = &["default_output_columns"];
+const HOOKS: &[&str] = &["default_output_columns", "import_sql", "export_sql", "cleanup"];
 
 #[derive(Default)]
 pub(crate) struct Options {

@@ -217,7 +217,7 @@ pub fn emit_arrays(
     }
     let rows = arrays.first().map_or(0, |array| array.len());
     let is_too_large = |error: &ValueError| error.kind() == ValueErrorKind::LimitExceeded;
-    match conform(cx.call(), arrays) {
+    match conform(cx.call().output, cx.call().output_schema, arrays) {
         Ok(_) if rows == 0 => Ok(()),
         Ok(columns) => exchange.emit(Emitted { columns, origins, is_last }),
         Err(error) if rows > 1 && error.find().is_some_and(is_too_large) => {

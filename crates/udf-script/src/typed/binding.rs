@@ -34,6 +34,15 @@ pub fn declare(script: &str, add: fn(&mut Vec<Slot>), names: &[Named]) -> Column
     Columns::Fixed(columns)
 }
 
+/// The positions of the slots for large values.
+pub fn large_positions(add: fn(&mut Vec<Slot>)) -> Vec<usize> {
+    slots(add)
+        .iter()
+        .zip(0..)
+        .filter_map(|(slot, position)| slot.is_large.then_some(position))
+        .collect()
+}
+
 pub(crate) fn check_arguments<A: Arguments>(columns: &[Column]) -> Result<()> {
     Slot::check_all(&slots(A::slots), "takes", columns)
 }

@@ -15,9 +15,11 @@ pub use aggregate::{Aggregate, accumulator, run_aggregate};
 pub use batch::{
     Arrays, ColumnArray, Expanded, Results, emit_arrays, run_batches, run_dynamic_batches,
 };
-pub use binding::{Named, declare, slots};
+pub use binding::{Named, declare, large_positions, slots};
+pub(crate) use binding::{check_arguments, reader};
 pub use emitter::Emitter;
 pub use group::{Group, run_set};
+pub(crate) use output::conform;
 pub use scalar::{run_emits, run_returns};
 
 pub use crate::values::{Arguments, BoundArrays, Row, Slot, Writer};

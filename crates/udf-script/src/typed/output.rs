@@ -3,6 +3,7 @@
 use std::mem;
 
 use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::SchemaRef;
 use udf_types::{Column, SqlType, TextFormat};
 
 use super::Writer;
@@ -42,7 +43,7 @@ impl<W: Writer> Output<W> {
         }
         let mut arrays = Vec::with_capacity(call.output.len());
         self.writer.finish(&mut arrays);
-        conform(call, &arrays).map(Some)
+        conform(call.output, call.output_schema, &arrays).map(Some)
     }
 }
 
@@ -54,11 +55,15 @@ fn least_bytes(column: &Column) -> usize {
     }
 }
 
-/// Converts an array for each output column to its declaration.
-pub(super) fn conform(call: &Call<'_>, arrays: &[ArrayRef]) -> Result<RecordBatch> {
+/// Converts an array for each column to its declaration.
+pub(crate) fn conform(
+    columns: &[Column],
+    schema: &SchemaRef,
+    arrays: &[ArrayRef],
+) -> Result<RecordBatch> {
     let format = TextFormat::default();
     let converted =
-        call.output.iter().zip(arrays).map(|(column, array)| column.convert(array, &format));
+        columns.iter().zip(arrays).map(|(column, array)| column.convert(array, &format));
     let arrays = converted.collect::<Result<_, _>>().map_err(Error::of_value)?;
-    Ok(RecordBatch::try_new(call.output_schema.clone(), arrays)?)
+    Ok(RecordBatch::try_new(schema.clone(), arrays)?)
 }

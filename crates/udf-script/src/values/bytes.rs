@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
 use udf_types::{Column, SqlType};
 
 use super::Slot;
-use crate::Result;
+use crate::{LargeValue, Result};
 
 /// A `GEOMETRY` as well-known binary: `Wkb<&[u8]>` or `Wkb<Vec<u8>>`. Its SRID is its column's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +48,10 @@ argument!(&[u8] as &'a [u8]: any_hash(), FixedSizeBinaryArray = hashes, FixedSiz
 result!({const N: usize} [u8; N] as [u8; N]: hash_of::<N>(), BinaryBuilder, |writer, hash| writer.push_bytes(&hash)?);
 result!(&[u8] as &'a [u8]: any_hash(), BinaryBuilder, |writer, hash| writer.push_bytes(hash)?);
 result!(Vec<u8> as Vec<u8>: any_hash(), BinaryBuilder, |writer, hash| writer.push_bytes(&hash)?);
+
+argument!(LargeValue as LargeValue: hash_of::<16>().large(), FixedSizeBinaryArray = hashes,
+    |array, row| LargeValue(<[u8; 16] as crate::Arguments>::read(array, row)));
+result!(LargeValue as LargeValue: hash_of::<16>().large(), BinaryBuilder, |writer, value| writer.push_bytes(&value.0)?);
 
 argument!(Wkb<&[u8]> as Wkb<&'a [u8]>: GEOMETRY, BinaryArray = |_, array| Ok(array.as_binary().clone()),
     |array, row| Wkb(array.value(row)));

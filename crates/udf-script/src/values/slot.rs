@@ -11,24 +11,30 @@ use crate::{Error, ErrorKind, Result};
 pub struct Slot {
     /// The type to declare, unless the author names another.
     pub(crate) default: SqlType,
-    /// Whether the Rust type also stands for a type that is not akin to the default, or fails to for one that is.
+    /// The types that it takes, if not those akin to the default.
     only: Option<fn(SqlType) -> bool>,
+    pub(crate) is_large: bool,
 }
 
 impl Slot {
     /// A slot for this type and those akin to it: any number for a number, any text for text, and so on.
     pub const fn like(default: SqlType) -> Self {
-        Self { default, only: None }
+        Self { default, only: None, is_large: false }
     }
 
     /// A slot for the types that `accepts` allows.
     pub const fn only(default: SqlType, accepts: fn(SqlType) -> bool) -> Self {
-        Self { default, only: Some(accepts) }
+        Self { default, only: Some(accepts), is_large: false }
     }
 
     /// A slot like a type whose parameters are constants.
     pub(crate) fn like_valid(default: Result<SqlType, udf_types::TypeError>) -> Self {
         Self::like(default.expect("the parameters are within Exasol's limits"))
+    }
+
+    /// The same slot, for the handles of large values.
+    pub(crate) fn large(self) -> Self {
+        Self { is_large: true, ..self }
     }
 
     fn accepts(self, declared: SqlType) -> bool {

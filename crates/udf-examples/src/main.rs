@@ -1,0 +1,5 @@
+//! The example runner, as a program of its own.
+
+fn main() -> std::process::ExitCode {
+    udf_examples::runner().main()
+}

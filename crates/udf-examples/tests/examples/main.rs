@@ -1,0 +1,11 @@
+//! Scripts written with the SDK, each in a runner process, called over its socket.
+
+mod callbacks;
+mod fault_table;
+mod groups;
+mod isolation;
+mod large_values;
+mod operations;
+mod shapes;
+mod support;
+mod values;
