@@ -18,17 +18,30 @@
 //! runner.shutdown().await
 //! # }
 //! ```
+//!
+//! A [`Pool`] spreads calls over several runners, and replaces those that crash. The feature `tls`
+//! adds runners on other machines, through an [`Endpoint`] with credentials.
 
+#[cfg(feature = "tls")]
+mod certificates;
 mod command;
 mod connect;
+mod endpoint;
 mod group;
 mod output;
+mod pool;
 mod process;
 
+#[cfg(feature = "tls")]
+pub use certificates::{DevelopmentCa, Issued, write_development_certificates};
 pub use command::RunnerCommand;
 pub use connect::{connect, connect_with, dial};
+pub use endpoint::Endpoint;
+pub use pool::{Member, Pool, PoolBuilder};
 pub use process::RunnerProcess;
 pub use udf_calls::transport::Address;
+#[cfg(feature = "tls")]
+pub use udf_calls::transport::tls;
 pub use udf_calls::{Config, Error, ErrorCode};
 
 fn unavailable(message: impl std::fmt::Display) -> Error {

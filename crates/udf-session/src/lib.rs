@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `tokio` | `Connection`, which runs a session over any `AsyncRead + AsyncWrite` |
 //! | `unix` (default) | Unix sockets and the shared ring, in `transport` |
+//! | `tls` | TCP with TLS, in `transport::tls` |
 
 mod config;
 mod data;

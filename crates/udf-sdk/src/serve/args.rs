@@ -13,7 +13,7 @@ use super::server::{DRAIN_TIMEOUT, MAX_CONNECTIONS};
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct ListenArgs {
-    /// Where to listen: unix:PATH
+    /// Where to listen: unix:PATH or tls://HOST:PORT
     #[arg(long, value_name = "ADDR")]
     pub listen: Address,
     /// How many connections to serve at once; more are refused
@@ -22,11 +22,17 @@ pub struct ListenArgs {
     /// How long open calls may go on after SIGTERM or Ctrl-C
     #[arg(long, value_name = "SECONDS", default_value_t = DRAIN_TIMEOUT.as_secs())]
     pub drain_timeout: u64,
+    /// What a `tls://` address needs.
+    #[cfg(feature = "tls")]
+    #[command(flatten)]
+    pub tls: super::TlsArgs,
 }
 
 impl ListenArgs {
     /// Applies the options to a server, and [listens](Server::listen).
     pub fn serve(&self, server: Server) -> Result<(), Error> {
+        #[cfg(feature = "tls")]
+        let server = self.tls.apply(server, &self.listen)?;
         server
             .max_connections(self.max_connections)
             .drain_timeout(Duration::from_secs(self.drain_timeout))

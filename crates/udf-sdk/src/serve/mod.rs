@@ -9,8 +9,12 @@ mod args;
 mod crew;
 mod pool;
 mod server;
+#[cfg(feature = "tls")]
+mod tls;
 mod workers;
 
 pub use args::ListenArgs;
 pub use server::Server;
+#[cfg(feature = "tls")]
+pub use tls::TlsArgs;
 pub use workers::{Waiter, Workers};

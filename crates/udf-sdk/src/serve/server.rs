@@ -37,6 +37,8 @@ pub struct Server {
     config: Config,
     max_connections: NonZeroUsize,
     drain_timeout: Duration,
+    #[cfg(feature = "tls")]
+    pub(super) tls: Option<udf_calls::transport::tls::TlsAcceptor>,
 }
 
 impl Server {
@@ -54,6 +56,8 @@ impl Server {
             config: Config::default(),
             max_connections: MAX_CONNECTIONS,
             drain_timeout: DRAIN_TIMEOUT,
+            #[cfg(feature = "tls")]
+            tls: None,
         }
     }
 
@@ -114,6 +118,9 @@ impl Server {
     ) -> Result<watch::Sender<bool>, Error> {
         let listener = match address {
             Address::Unix(path) => LocalListener::bind(path),
+            #[cfg(feature = "tls")]
+            Address::Tls { host, port } => return self.accept_tls_until(host, *port, stop).await,
+            #[cfg(not(feature = "tls"))]
             Address::Tls { .. } => Err(io::Error::other("this program was built without TLS")),
         };
         let listener = listener.map_err(unavailable(format_args!("cannot listen on {address}")))?;
@@ -121,8 +128,7 @@ impl Server {
         let mut stop = pin!(stop);
         while let Either::Right((accepted, _)) = select(&mut stop, pin!(listener.accept())).await {
             if let Err(error) = accepted.and_then(|stream| self.admit(stream, &connections)) {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(ACCEPT_PAUSE).await;
+                pause_after(error).await;
             }
         }
         Ok(connections)
@@ -130,16 +136,21 @@ impl Server {
 
     fn admit(&self, stream: LocalStream, connections: &watch::Sender<bool>) -> io::Result<()> {
         let socket = stream.into_std()?;
-        if connections.receiver_count() >= self.max_connections.get() {
-            let limit = self.max_connections;
-            refuse(&socket, format!("the runner is at its limit of {limit} connections"));
+        if let Some(message) = self.why_full(connections) {
+            refuse(&socket, message);
             return Ok(());
         }
         self.start(async { Ok(LocalStream::from_std(socket)?.into()) }, connections.subscribe())
     }
 
+    pub(super) fn why_full(&self, connections: &watch::Sender<bool>) -> Option<String> {
+        let limit = self.max_connections.get();
+        (connections.receiver_count() >= limit)
+            .then(|| format!("the runner is at its limit of {limit} connections"))
+    }
+
     /// Serves a connection on threads of its own. `transport` runs in the connection's runtime.
-    fn start(
+    pub(super) fn start(
         &self,
         transport: impl Future<Output = io::Result<Transport>> + Send + 'static,
         draining: Draining,
@@ -191,6 +202,11 @@ impl fmt::Debug for Server {
     }
 }
 
+pub(super) async fn pause_after(error: io::Error) {
+    tracing::warn!(%error, "cannot accept a connection");
+    tokio::time::sleep(ACCEPT_PAUSE).await;
+}
+
 /// Says why in place of the greeting. A new socket has room for that, so nothing is left to wait for.
 fn refuse(socket: &std::os::unix::net::UnixStream, message: String) {
     let error = Some(ErrorPart { code: ErrorCode::LimitExceeded.name().to_owned(), message });
@@ -223,6 +239,6 @@ fn block_on(future: impl Future<Output = Result<(), Error>>) -> Result<(), Error
     new_runtime()?.block_on(future)
 }
 
-fn unavailable(context: impl fmt::Display) -> impl FnOnce(io::Error) -> Error {
+pub(super) fn unavailable(context: impl fmt::Display) -> impl FnOnce(io::Error) -> Error {
     move |error| Error::new(ErrorCode::Unavailable, format_args!("{context}: {error}"))
 }

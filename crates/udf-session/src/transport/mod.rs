@@ -12,6 +12,8 @@ mod socket;
 mod stream;
 #[cfg(all(test, feature = "unix"))]
 mod tests;
+#[cfg(feature = "tls")]
+pub mod tls;
 
 pub use address::{Address, AddressError};
 #[cfg(feature = "unix")]
