@@ -19,7 +19,7 @@ use udf_types::{Column, SqlType, Tz, ValueError, ValueErrorKind, schema_of};
 
 use self::bytes::Bytes;
 pub(crate) use self::spelling::number_in;
-use self::spelling::{DateOrder, Spelling};
+use self::spelling::{DateOrder, DecimalMark, MarkEvidence, Spelling};
 use crate::format::Format;
 use crate::names::Name;
 use crate::progress::Progress;
@@ -39,9 +39,9 @@ pub(crate) struct InputOptions {
     encoding: Option<&'static Encoding>,
     #[command(flatten)]
     csv: csv::CsvOptions,
-    /// Read 1,234 as a number with three decimals
-    #[arg(long)]
-    decimal_comma: bool,
+    /// How to read 1,234 and 1.234
+    #[arg(long, value_name = "MARK")]
+    decimal_mark: Option<DecimalMark>,
     /// How to read 01/02/2026
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
@@ -50,6 +50,10 @@ pub(crate) struct InputOptions {
 /// A file in one format, open but not yet read.
 trait Table: Send {
     fn fields(&self) -> Fields;
+
+    fn mark_evidence(&self) -> MarkEvidence {
+        MarkEvidence::None
+    }
 
     /// Reads the columns at these positions, which ascend.
     fn read(self: Box<Self>, positions: Vec<usize>) -> Result<Chunks>;
@@ -109,6 +113,11 @@ impl Source {
                     let text = text::decode(bytes.into_stream(), options.encoding);
                     Box::new(csv::CsvTable::open(text, format, &options, expected)?)
                 }
+                Format::Jsonl if options.decimal_mark == Some(DecimalMark::Comma) => {
+                    bail!(
+                        "JSON's numbers have a decimal point, so --decimal-mark comma cannot apply"
+                    )
+                }
                 Format::Jsonl => Box::new(json::JsonTable::open(bytes, options.encoding)?),
                 Format::Parquet => Box::new(parquet::ParquetTable::open(bytes)?),
                 Format::Arrow | Format::Arrows => Box::new(arrow::ArrowTable::open(bytes)?),
@@ -135,13 +144,14 @@ impl Source {
         time_zone: Tz,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send> {
         let Self { name, table, options, progress, .. } = self;
+        let mark = options.decimal_mark.map_or(table.mark_evidence(), MarkEvidence::Stated);
         let mut positions: Vec<_> = selections.iter().map(|wanted| wanted.position).collect();
         positions.sort_unstable();
         positions.dedup();
         let chunks = table.read(positions.clone()).with_context(|| name.clone())?;
         let columns: Vec<_> = selections.iter().map(|wanted| wanted.column.clone()).collect();
         let schema = schema_of(&columns);
-        let spelling = Spelling::new(time_zone, options.decimal_comma, options.date_order);
+        let spelling = Spelling { time_zone, mark, date_order: options.date_order };
         let mut spellings = vec![spelling; selections.len()];
 
         let mut convert = move |chunk: Chunk| {
@@ -190,8 +200,8 @@ fn locate(fault: &ValueError, chunk: &Chunk, rows_before: u64) -> anyhow::Error 
         ValueErrorKind::Ambiguous if fault.reason().contains("the day or the month") => {
             ", or give --date-order"
         }
-        ValueErrorKind::Ambiguous if fault.reason().contains("its comma") => {
-            "; give --decimal-comma, or save numbers without marks between thousands"
+        ValueErrorKind::Ambiguous if fault.reason().contains("thousands") => {
+            "; give --decimal-mark"
         }
         _ => "",
     };

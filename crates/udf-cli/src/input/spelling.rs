@@ -1,5 +1,6 @@
 //! Learns from a column's unmistakable cells how to read those that could mean two things.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -16,48 +17,98 @@ pub(super) enum DateOrder {
     Mdy,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(super) enum DecimalMark {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+impl DecimalMark {
+    fn char(self) -> char {
+        if self == Self::Point { '.' } else { ',' }
+    }
+
+    fn other(self) -> Self {
+        if self == Self::Point { Self::Comma } else { Self::Point }
+    }
+
+    /// Whether `number` is like `1,234`, with this mark.
+    fn may_split_thousands(self, number: &str) -> bool {
+        let parts =
+            number.trim().trim_start_matches(['-', '+', '\u{2212}']).split_once(self.char());
+        parts.is_some_and(|(lead, rest)| {
+            matches!((lead.len(), rest.len()), (1..=3, 3))
+                && !lead.starts_with('0')
+                && lead.bytes().chain(rest.bytes()).all(|byte| byte.is_ascii_digit())
+        })
+    }
+}
+
+/// What is known of a column's decimal mark.
+#[derive(Clone, Copy)]
+pub(super) enum MarkEvidence {
+    None,
+    /// Semicolons between cells are the habit of those who write decimal commas.
+    Semicolons,
+    Seen(DecimalMark),
+    Stated(DecimalMark),
+}
+
 /// How one column spells its numbers and dates.
 #[derive(Clone)]
 pub(super) struct Spelling {
-    format: TextFormat,
-    date_order: Option<DateOrder>,
-    has_learned: bool,
+    pub time_zone: Tz,
+    pub mark: MarkEvidence,
+    pub date_order: Option<DateOrder>,
 }
 
 impl Spelling {
-    pub(super) fn new(time_zone: Tz, decimal_comma: bool, date_order: Option<DateOrder>) -> Self {
-        Self { format: TextFormat { time_zone, decimal_comma }, date_order, has_learned: false }
-    }
-
     pub(super) fn convert(
         &mut self,
         column: &Column,
         cells: &ArrayRef,
     ) -> Result<ArrayRef, ValueError> {
-        match (cells.as_string_opt::<i32>(), column.sql_type) {
-            (Some(texts), SqlType::Decimal { .. } | SqlType::Double) => {
-                if !self.has_learned && !self.format.decimal_comma {
-                    let mark = agreed(texts.iter().flatten().filter_map(decimal_mark));
-                    self.has_learned = mark.is_some();
-                    self.format.decimal_comma = mark == Some(',');
-                }
-                column.convert(cells, &self.format)
+        use SqlType::{Date, Decimal, Double, LocalTimestamp, Timestamp};
+        let mut format = TextFormat { time_zone: self.time_zone, decimal_comma: false };
+        let respelled = match (cells.as_string_opt::<i32>(), column.sql_type) {
+            (Some(texts), Decimal { .. } | Double) => {
+                let mark = self.learn_mark(texts);
+                format.decimal_comma = mark == DecimalMark::Comma;
+                matches!(self.mark, MarkEvidence::Stated(_)).then(|| with_decimals(texts, mark))
             }
-            (
-                Some(texts),
-                SqlType::Date | SqlType::Timestamp { .. } | SqlType::LocalTimestamp { .. },
-            ) => {
+            (Some(texts), Date | Timestamp { .. } | LocalTimestamp { .. }) => {
                 let dates = texts.iter().flatten().filter_map(YearLast::parse);
                 self.date_order =
                     self.date_order.or_else(|| agreed(dates.filter_map(|date| date.order())));
-                match self.date_order {
-                    Some(order) => column.convert(&year_first(texts, order), &self.format),
-                    None => column.convert(cells, &self.format),
-                }
+                self.date_order.map(|order| year_first(texts, order))
             }
-            // Values that become text always get a decimal point.
-            _ => column.convert(cells, &TextFormat { decimal_comma: false, ..self.format }),
+            _ => None,
+        };
+        column.convert(respelled.as_ref().unwrap_or(cells), &format)
+    }
+
+    /// Conversion refuses a lone mark that is not this one and may split thousands.
+    fn learn_mark(&mut self, texts: &StringArray) -> DecimalMark {
+        let habit = match self.mark {
+            MarkEvidence::Seen(mark) | MarkEvidence::Stated(mark) => return mark,
+            MarkEvidence::Semicolons => DecimalMark::Comma,
+            MarkEvidence::None => DecimalMark::Point,
+        };
+        if !texts.value_data().iter().any(|byte| b".,".contains(byte)) {
+            return habit;
         }
+        let marks = || texts.iter().flatten().filter_map(decimal_mark);
+        let has_points =
+            || texts.iter().flatten().any(|it| DecimalMark::Point.may_split_thousands(it));
+        let mark = match agreed(marks()) {
+            Some(mark) => mark,
+            None if marks().next().is_none() && has_points() => habit,
+            None => DecimalMark::Point,
+        };
+        self.mark = MarkEvidence::Seen(mark);
+        mark
     }
 }
 
@@ -75,12 +126,21 @@ fn agreed<T: PartialEq>(mut witnesses: impl Iterator<Item = T>) -> Option<T> {
 }
 
 /// The number's last mark, if it cannot stand between thousands.
-fn decimal_mark(number: &str) -> Option<char> {
+fn decimal_mark(number: &str) -> Option<DecimalMark> {
     let at = number.rfind([',', '.'])?;
-    let (whole, mark) = (number[..at].trim_start_matches([' ', '-', '+']), number.as_bytes()[at]);
-    let decimals = number[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
-    let may_be_thousands = decimals == 3 && (1..=3).contains(&whole.len()) && whole != "0";
-    (!may_be_thousands && !whole.contains(char::from(mark))).then_some(mark.into())
+    let mark = if number[at..].starts_with(',') { DecimalMark::Comma } else { DecimalMark::Point };
+    (!mark.may_split_thousands(number) && !number[..at].contains(mark.char())).then_some(mark)
+}
+
+/// Adds `mark` to each `1,234` or `1.234` that has the other one, which leaves it a single meaning.
+fn with_decimals(texts: &StringArray, mark: DecimalMark) -> ArrayRef {
+    let respelled = texts.iter().map(|text| {
+        text.map(|text| match mark.other().may_split_thousands(text) {
+            true => Cow::Owned(format!("{}{}0", text.trim_end(), mark.char())),
+            false => Cow::Borrowed(text),
+        })
+    });
+    Arc::new(respelled.collect::<StringArray>())
 }
 
 /// A date such as `01/02/2026`, and what follows it.

@@ -13,6 +13,7 @@ use arrow_array::{ArrayRef, BinaryArray, Float64Array, RecordBatch};
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, SchemaRef, SortOptions};
 use udf_types::{Column, schema_of};
+use unicode_normalization::UnicodeNormalization;
 
 use super::piece::{Piece, Pieces};
 use crate::input::number_in;
@@ -178,11 +179,12 @@ impl Lookalikes {
         for (column, array) in watched.columns().iter().enumerate() {
             let labels = array.as_string_opt::<i32>().into_iter().flatten().flatten();
             for label in labels.filter(|label| label.len() <= Self::LONGEST_LABEL) {
-                let words: Vec<_> = label.split_whitespace().map(str::to_lowercase).collect();
+                let plain = label.nfkc().collect::<String>().to_lowercase();
+                let words: Vec<_> = plain.trim_end_matches('.').split_whitespace().collect();
                 let first = self.seen.entry((column, words.join(" "))).or_insert(label.into());
                 if first != label {
                     let labels = listed([first, label]);
-                    note(format!("{labels} are two groups, though only case or spaces differ"));
+                    note(format!("{labels} look alike, but are two groups"));
                     return false;
                 }
             }

@@ -57,7 +57,10 @@ fn what_is_ambiguous_is_refused_and_an_option_settles_it() {
     let (date, number) = ("--types 'x DATE'", "--types 'x DOUBLE'");
     let cases: [(&[u8], _, _, _, _); _] = [
         (b"x\n01/02/2026\n", date, "--date-order", "mdy", "x\n2026-01-02\n"),
-        (b"x;y\n1,234;a\n", number, "--decimal-comma", "", "x,y\n1.234,a\n"),
+        (b"x;y\n1,234;a\n", number, "--decimal-mark", "comma", "x,y\n1.234,a\n"),
+        (b"x;y\n12.000;a\n", number, "--decimal-mark", "comma", "x,y\n12000.0,a\n"),
+        (b"x;y\n12.000;a\n", number, "--decimal-mark", "point", "x,y\n12.0,a\n"),
+        (b"x\n\"-1,234\"\n0.5\n", number, "--decimal-mark", "point", "x\n-1234.0\n0.5\n"),
         (b"x\n1,5\n2,5\n", number, "--separator", "';'", "x\n1.5\n2.5\n"),
         (b"x\nCaf\xe9\n", "", "--encoding", "latin1", "x\nCafé\n"),
         (b"x\0\n\0a\0\n\0", "", "--encoding", "utf-16le", "x\na\n"),
@@ -71,6 +74,17 @@ fn what_is_ambiguous_is_refused_and_an_option_settles_it() {
         echo(file, types).fails_with(option);
         assert_eq!(echo(file, &format!("{types} {option} {value}")).output(), expected);
     }
+}
+
+#[test]
+fn a_column_never_changes_its_decimal_mark() {
+    let file = format!("x\n1.234\n{}\"4,5\"\n", "1\n".repeat(50_000));
+    echo(file, "--types 'x DOUBLE'").fails_with("line 50003");
+}
+
+#[test]
+fn a_value_is_not_taken_for_a_column_name() {
+    echo("city,land\nRome,Italy\nBern,Switzerland\n", "--args italy").fails_with("no column");
 }
 
 #[test]

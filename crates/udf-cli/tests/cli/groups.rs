@@ -34,8 +34,11 @@ fn keys_group_as_in_sql() {
 
 #[test]
 fn groups_that_look_like_a_slip_get_a_note() {
-    let outcome = Folder::new().pipe("k,x\nNorth,1\nnorth ,2\n", "run total --group-by k");
-    assert_eq!(outcome.output_noting("are two groups"), "k,total\nNorth,1\nnorth ,2\n");
+    for slip in ["süd", "Süd ", "Süd.", "Su\u{308}d", "Ｓüｄ"] {
+        let outcome =
+            Folder::new().pipe(format!("k,x\nSüd,1\n{slip},2\n"), "run total --group-by k");
+        assert!(outcome.output_noting("are two groups").contains(&format!("\n{slip},2\n")));
+    }
 }
 
 #[test]

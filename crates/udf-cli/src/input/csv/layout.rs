@@ -85,8 +85,8 @@ impl Clues<'_> {
         }
         if !self.is_header_given() {
             match reading.rows.iter().position(|row| self.has_expected_names(row)) {
-                Some(header) => reading.header = header,
-                None => reading.look_below_title(),
+                Some(header) if reading.may_be_header(header) => reading.header = header,
+                _ => reading.look_below_title(),
             }
         }
         reading
@@ -166,6 +166,16 @@ impl Reading {
         self.rows.get(self.header).map_or(0, Record::len)
     }
 
+    fn follows_gap(&self, row: usize) -> bool {
+        self.rows[row].line > self.rows[row - 1].line + 1
+    }
+
+    /// A mistyped name may be a value further down, and must not make a header of that row.
+    fn may_be_header(&self, row: usize) -> bool {
+        let filled = |row: usize| self.rows[row].filled().count();
+        row == 0 || self.follows_gap(row) || (0..row).all(|above| filled(above) < filled(row))
+    }
+
     /// Moves the header down to the first row that names every column, if the rows above are plainly a title.
     fn look_below_title(&mut self) {
         let rows = &self.rows;
@@ -178,7 +188,7 @@ impl Reading {
         if rows[full].filled().any(is_value) {
             return;
         }
-        let follows_gap = rows[full].line > rows[full - 1].line + 1;
+        let follows_gap = self.follows_gap(full);
         let heads_values = rows[full + 1..].iter().any(|row| row.filled().any(is_value));
         let are_titles = rows[..full].iter().all(|row| row.filled().count() == 1);
         if (follows_gap || are_titles) && (heads_values || (follows_gap && are_titles)) {

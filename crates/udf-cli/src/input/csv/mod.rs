@@ -10,6 +10,7 @@ use arrow_schema::{DataType, Field, Fields};
 
 use self::layout::{Clues, Layout};
 use self::records::{Record, Records};
+use super::spelling::{DecimalMark, MarkEvidence};
 use super::text::{self, MAX_ROW_BYTES, Text};
 use super::{Chunks, InputOptions, Table, number_in};
 use crate::format::Format;
@@ -75,7 +76,7 @@ impl CsvTable {
         }
         let usual_separator = match format {
             Format::Tsv => b'\t',
-            _ if options.decimal_comma => b';',
+            _ if options.decimal_mark == Some(DecimalMark::Comma) => b';',
             _ => b',',
         };
         let options = options.csv.clone();
@@ -139,6 +140,13 @@ impl CsvTable {
 impl Table for CsvTable {
     fn fields(&self) -> Fields {
         self.layout.names.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect()
+    }
+
+    fn mark_evidence(&self) -> MarkEvidence {
+        match self.layout.dialect.separator {
+            b';' => MarkEvidence::Semicolons,
+            _ => MarkEvidence::None,
+        }
     }
 
     fn read(mut self: Box<Self>, positions: Vec<usize>) -> Result<Chunks> {

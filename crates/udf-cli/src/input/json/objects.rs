@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::input::text::{self, MAX_ROW_BYTES, Text};
+use crate::terminal::quoted;
 
 pub(super) struct Objects {
     text: Text,
@@ -62,7 +63,8 @@ fn malformed(line: u64, json: &str, error: &serde_json::Error) -> anyhow::Error 
     }
     let reason = error.to_string();
     let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
-    anyhow!("line {line} is not one JSON object: {reason} at byte {}", error.column())
+    let rest = &json[json.floor_char_boundary(error.column().saturating_sub(1))..];
+    anyhow!("line {line} is not one JSON object: {reason}, at {}", quoted(rest))
 }
 
 /// Writes a value as a cell: nothing for null, a string's contents, and anything else as it stands.
