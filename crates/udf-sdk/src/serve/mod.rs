@@ -6,6 +6,7 @@
 //! code keeps that thread for a millisecond, a standby drives in its place.
 
 mod args;
+mod connections;
 mod crew;
 mod pool;
 mod server;

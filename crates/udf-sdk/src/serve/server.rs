@@ -11,11 +11,11 @@ use futures_util::future::{BoxFuture, Either, select};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::watch;
 use udf_calls::transport::{Address, LocalListener, LocalStream};
 use udf_calls::{CallService, Config, Error, ErrorCode, Transport};
 use udf_wire::{ErrorPart, Frame, FrameEncoder};
 
+use super::connections::{Connections, Seat};
 use super::crew::Shift;
 use super::{Workers, pool};
 
@@ -24,10 +24,8 @@ pub(super) const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause after a failed accept, which mostly means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Turns true when the server drains. Each connection holds one until its last job has returned,
-/// so the sender counts them.
-type Draining = watch::Receiver<bool>;
-type Serve = dyn Fn(Transport, Config, Workers, Draining) -> BoxFuture<'static, Result<(), Error>>
+type Shutdown = BoxFuture<'static, ()>;
+type Serve = dyn Fn(Transport, Config, Workers, Shutdown) -> BoxFuture<'static, Result<(), Error>>
     + Send
     + Sync;
 
@@ -47,8 +45,7 @@ impl Server {
     pub fn new<S: CallService>(
         make_service: impl Fn(Workers) -> S + Send + Sync + 'static,
     ) -> Self {
-        let serve: Arc<Serve> = Arc::new(move |transport, config, workers, mut draining| {
-            let shutdown = async move { drop(draining.wait_for(|is_draining| *is_draining).await) };
+        let serve: Arc<Serve> = Arc::new(move |transport, config, workers, shutdown| {
             Box::pin(udf_calls::runner::serve(transport, config, make_service(workers), shutdown))
         });
         Self {
@@ -115,7 +112,7 @@ impl Server {
         &self,
         address: &Address,
         stop: impl Future<Output = ()>,
-    ) -> Result<watch::Sender<bool>, Error> {
+    ) -> Result<Connections, Error> {
         let listener = match address {
             Address::Unix(path) => LocalListener::bind(path),
             #[cfg(feature = "tls")]
@@ -124,7 +121,7 @@ impl Server {
             Address::Tls { .. } => Err(io::Error::other("this program was built without TLS")),
         };
         let listener = listener.map_err(unavailable(format_args!("cannot listen on {address}")))?;
-        let connections = watch::Sender::new(false);
+        let connections = Connections::default();
         let mut stop = pin!(stop);
         while let Either::Right((accepted, _)) = select(&mut stop, pin!(listener.accept())).await {
             if let Err(error) = accepted.and_then(|stream| self.admit(stream, &connections)) {
@@ -134,18 +131,18 @@ impl Server {
         Ok(connections)
     }
 
-    fn admit(&self, stream: LocalStream, connections: &watch::Sender<bool>) -> io::Result<()> {
+    fn admit(&self, stream: LocalStream, connections: &Connections) -> io::Result<()> {
         let socket = stream.into_std()?;
         if let Some(message) = self.why_full(connections) {
             refuse(&socket, message);
             return Ok(());
         }
-        self.start(async { Ok(LocalStream::from_std(socket)?.into()) }, connections.subscribe())
+        self.start(async { Ok(LocalStream::from_std(socket)?.into()) }, connections.seat())
     }
 
-    pub(super) fn why_full(&self, connections: &watch::Sender<bool>) -> Option<String> {
+    pub(super) fn why_full(&self, connections: &Connections) -> Option<String> {
         let limit = self.max_connections.get();
-        (connections.receiver_count() >= limit)
+        (connections.count() >= limit)
             .then(|| format!("the runner is at its limit of {limit} connections"))
     }
 
@@ -153,16 +150,16 @@ impl Server {
     pub(super) fn start(
         &self,
         transport: impl Future<Output = io::Result<Transport>> + Send + 'static,
-        draining: Draining,
+        seat: Seat,
     ) -> io::Result<()> {
         let (serve, config) = (self.serve.clone(), self.config.clone());
         let standby = move || {
             let runtime = new_runtime()?;
             let shift = Shift::new(runtime, pool::handle()?);
-            let (workers, draining) = (Workers::of(shift.crew()), draining.clone());
+            let (workers, shutdown) = (Workers::of(shift.crew()), Box::pin(seat.shutdown()));
             shift.stand_by(async move {
                 let outcome = match transport.await {
-                    Ok(transport) => serve(transport, config, workers, draining).await,
+                    Ok(transport) => serve(transport, config, workers, shutdown).await,
                     Err(error) => Err(unavailable("cannot set up a connection")(error)),
                 };
                 if let Err(error) = outcome {
@@ -180,13 +177,12 @@ impl Server {
 
     async fn drain(
         &self,
-        connections: watch::Sender<bool>,
+        connections: Connections,
         give_up: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        connections.send_replace(true);
-        let drained = tokio::time::timeout(self.drain_timeout, connections.closed());
+        let drained = tokio::time::timeout(self.drain_timeout, connections.drain());
         select(pin!(drained), pin!(give_up)).await;
-        match connections.receiver_count() {
+        match connections.count() {
             0 => Ok(()),
             busy => {
                 let message = format!("stopped with {busy} connection(s) still busy");

@@ -6,12 +6,12 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures_util::future::{Either, select};
-use tokio::sync::watch;
 use udf_calls::transport::Address;
 use udf_calls::transport::tls::{Credentials, TlsAcceptor, TlsErrorKind, TlsListener, TlsStream};
 use udf_calls::{Error, ErrorCode};
 
 use super::Server;
+use super::connections::Connections;
 use super::server::{pause_after, unavailable};
 
 /// Anyone can cause a refusal, and must not be able to flood the log with them.
@@ -70,7 +70,7 @@ impl Server {
         host: &str,
         port: u16,
         stop: impl Future<Output = ()>,
-    ) -> Result<watch::Sender<bool>, Error> {
+    ) -> Result<Connections, Error> {
         let at = |port| Address::Tls { host: host.to_owned(), port };
         let acceptor =
             self.tls.clone().ok_or_else(|| misuse("a tls:// address needs a TlsAcceptor"))?;
@@ -80,7 +80,7 @@ impl Server {
             .map_err(unavailable(format_args!("cannot listen on {}", at(port))))?;
         show(format!("listening on {}", at(local.port())));
 
-        let connections = watch::Sender::new(false);
+        let connections = Connections::default();
         let (mut second, mut refusals) = (Instant::now(), 0);
         let mut stop = pin!(stop);
         while let Either::Right((accepted, _)) = select(&mut stop, pin!(listener.accept())).await {
@@ -107,18 +107,14 @@ impl Server {
         Ok(connections)
     }
 
-    fn admit_tls(
-        &self,
-        stream: TlsStream,
-        connections: &watch::Sender<bool>,
-    ) -> std::io::Result<()> {
+    fn admit_tls(&self, stream: TlsStream, connections: &Connections) -> std::io::Result<()> {
         if let Some(message) = self.why_full(connections) {
             let error = Error::new(ErrorCode::LimitExceeded, message);
             tokio::spawn(async move { stream.refuse(&error).await });
             return Ok(());
         }
         tracing::info!(db = stream.peer_name(), "a DB has connected");
-        self.start(async { Ok(stream.move_to_current_runtime()?.into()) }, connections.subscribe())
+        self.start(async { Ok(stream.move_to_current_runtime()?.into()) }, connections.seat())
     }
 }
 

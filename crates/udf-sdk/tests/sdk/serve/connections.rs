@@ -8,8 +8,9 @@ use super::{Gate, Running, ask, eventually};
 
 #[tokio::test]
 async fn a_connection_past_the_limit_is_told_so() {
-    let server = Running::start(Gate::default().server().max_connections(NonZeroUsize::MIN));
-    let first = server.client().await;
+    let limit = NonZeroUsize::new(2).unwrap();
+    let server = Running::start(Gate::default().server().max_connections(limit));
+    let (first, _second) = (server.client().await, server.client().await);
     let error = server.connect(Config::default()).await.unwrap_err();
     assert_eq!(error.code(), ErrorCode::LimitExceeded, "{error}");
     assert_eq!(ask(&first, "still here").await.unwrap(), "still here");
@@ -25,7 +26,9 @@ async fn a_drain_gives_up_at_its_deadline() {
     let server = Running::start(gate.server().drain_timeout(Duration::from_millis(50)));
     let _blocked = tokio::spawn(ask(&server.client().await, "block"));
     gate.reached().await;
-    assert_eq!(server.stop().await.unwrap_err().code(), ErrorCode::Timeout);
+    let error = server.stop().await.unwrap_err();
+    assert_eq!(error.code(), ErrorCode::Timeout);
+    assert!(error.message().contains("1 connection"), "{error}");
     gate.open();
 }
 
