@@ -1,15 +1,16 @@
 //! The service that sends calls over a connection.
 
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tower::Service;
 use udf_session::names::extension;
-use udf_session::{Connection, Opening, Traffic};
+use udf_session::{Connection, Traffic};
 
 use crate::calls::Run;
 use crate::relay::Relay;
-use crate::{CallFuture, DataStream, Error, ErrorCode, Request, Response, TypedCall, trace};
+use crate::self_closing::SelfClosing;
+use crate::{CallFuture, Error, ErrorCode, Request, Response, TypedCall};
 
 /// Opens calls on the other end of a connection: a DB's calls, or a runner's callbacks.
 ///
@@ -78,52 +79,25 @@ impl Client {
         }
     }
 
-    fn open(&mut self, mut request: Request) -> Result<Relay, Error> {
+    fn open(&mut self, request: Request) -> Result<Relay, Error> {
         let connection = self.connection.as_mut().ok_or_else(no_connection)?;
         if let Some(failure) = connection.failure() {
             return Err(failure.never_sent());
         }
-        let info = request.info;
         if let Some(info) =
-            info.filter(|info| info.is_extension && !connection.has_extension(info.name))
+            request.info().filter(|info| info.is_extension && !connection.has_extension(info.name))
         {
             let message =
                 format_args!("the {} does not offer the call {}", info.opener.peer(), info.name);
             return Err(Error::new(ErrorCode::UnknownCall, message));
         }
-        let (sends_data, receives_data) =
-            info.map_or((false, false), |info| (info.sends_data, info.receives_data));
-        let stream = request.stream.take().filter(|_| sends_data || receives_data);
-        let stream = stream.or_else(|| sends_data.then(DataStream::absent));
-        let data = match &stream {
-            Some(stream) if sends_data => {
-                match stream.poll_receive(&mut Context::from_waker(Waker::noop()))? {
-                    Poll::Ready(data) => Some(data),
-                    Poll::Pending => Some(Default::default()),
-                }
-            }
-            _ => None,
-        };
-        let is_run = request.name() == Run::INFO.name;
-        let serves_seeks = stream
-            .as_ref()
-            .is_some_and(|stream| stream.pipe().map_or(is_run, |pipe| pipe.serves_seeks()));
-        let must_close_itself = is_run && !connection.has_extension(extension::END_OF_DATA);
-        let span = trace::call_span("client", request.name());
-        let has_sent_end = data.as_ref().is_none_or(|data| data.end);
-
-        let (name, payloads) = request.into_name_and_payloads();
-        let (payloads, metadata) = payloads.into_wire();
-        let call = connection.open(Opening {
-            name,
-            payloads,
-            metadata,
-            data,
-            receives_data,
-            serves_seeks,
-        })?;
-        let patience = must_close_itself.then_some(self.progress_timeout);
-        Ok(Relay::new(call, stream, span, has_sent_end, serves_seeks, patience))
+        let must_close_itself =
+            request.name() == Run::INFO.name && !connection.has_extension(extension::END_OF_DATA);
+        let self_closing = must_close_itself.then(|| {
+            let shape = request.payloads.metadata().ok().map(|metadata| metadata.shape());
+            SelfClosing::new(self.progress_timeout, shape)
+        });
+        Relay::open(connection, request, self_closing)
     }
 }
 

@@ -1,7 +1,7 @@
 //! What both ends share: a task that drives the connection, and hands the peer's calls to a service.
 
 use std::future::poll_fn;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -61,8 +61,12 @@ impl Dispatcher {
             }
             let (call, request) = self.request_for(incoming);
             let span = trace::call_span("server", request.name());
-            let response = span.in_scope(|| service.call(request));
-            tokio::spawn(answer(call, response, span.clone()).instrument(span));
+            match span.in_scope(|| catch_unwind(AssertUnwindSafe(|| service.call(request)))) {
+                Ok(response) => {
+                    tokio::spawn(answer(call, response, span.clone()).instrument(span));
+                }
+                Err(_) => conclude(call, Err(panicked()), &span),
+            }
         }
     }
 
@@ -90,13 +94,21 @@ async fn answer<E: Into<BoxError>>(
 ) {
     let response =
         AssertUnwindSafe(response.map(|response| response.map_err(protocol_error))).catch_unwind();
-    let panicked = |_| Err(Error::new(ErrorCode::Internal, "the call's handler panicked"));
     let outcome = tokio::select! {
         biased;
         Err(error) = call.closed() => Err(error),
-        outcome = response => outcome.unwrap_or_else(panicked),
+        outcome = response => outcome.unwrap_or_else(|_| Err(panicked())),
     };
-    trace::record_end(&span, &call, outcome.as_ref().err());
+    conclude(call, outcome, &span);
+}
+
+/// The panic's message stays here, since it may hold what the peer must not see.
+fn panicked() -> Error {
+    Error::new(ErrorCode::Internal, "the call's handler panicked")
+}
+
+fn conclude(call: Arc<Call>, outcome: Result<Response, Error>, span: &Span) {
+    trace::record_end(span, &call, outcome.as_ref().err().map(Error::code));
     let reply = outcome.map(|response| response.payloads.into_wire().0);
     match Arc::try_unwrap(call) {
         Ok(call) => call.close(reply),

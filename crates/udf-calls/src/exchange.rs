@@ -13,7 +13,7 @@ use udf_session::Data;
 use udf_wire::{Batch, DataSchema};
 
 use crate::opener::{Opener, Step};
-use crate::{CallService, Error, Request, Response, TypedCall};
+use crate::{CallService, Error, ErrorCode, Request, Response, TypedCall};
 
 /// A stream of the batches that a call returns, and then its reply.
 ///
@@ -42,8 +42,16 @@ impl<C: TypedCall> Exchange<C> {
         input: BoxStream<'static, Result<RecordBatch, Error>>,
     ) -> Self {
         let opener = Opener::new(service, Request::of(call), false);
-        let announced = schema
-            .map_or(Ok(()), |schema| opener.pipe().start_send(DataSchema::new(schema)?.into()));
+        let announced = match schema {
+            Some(_) if !C::INFO.sends_data => {
+                let message = format_args!("the call {} takes no batches", C::INFO.name);
+                Err(Error::new(ErrorCode::Internal, message))
+            }
+            Some(schema) => DataSchema::new(schema)
+                .map_err(Error::from)
+                .and_then(|schema| opener.pipe().start_send(schema.into())),
+            None => Ok(()),
+        };
         let state =
             announced.map_or_else(|error| State::Over(Err(error)), |()| State::Running(opener));
         Self {

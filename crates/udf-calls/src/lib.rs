@@ -74,6 +74,7 @@ mod router;
 mod rows;
 #[cfg(feature = "runner")]
 pub mod runner;
+mod self_closing;
 mod stream;
 mod trace;
 mod typed;

@@ -3,6 +3,7 @@
 use std::task::{Context, Poll, ready};
 
 use futures_util::future::BoxFuture;
+use tokio::task::coop;
 use tower::ServiceExt;
 use udf_session::Data;
 
@@ -64,8 +65,13 @@ impl Opener {
             }
             Poll::Ready(Ok(Step::Done(ready!(response.take().map_or(Poll::Pending, Poll::Ready)))))
         };
+        // A service in this process may always have data, and would never let the task yield.
+        let budget = ready!(coop::poll_proceed(cx));
         for _ in 0..ROUNDS_PER_POLL {
             let (step, must_look_again) = pipe.polling(cx, &mut round);
+            if step.is_ready() {
+                budget.made_progress();
+            }
             if step.is_ready() || !must_look_again {
                 return step;
             }

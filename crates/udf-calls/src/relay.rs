@@ -1,14 +1,14 @@
 //! Moves a request's data to and from the connection for as long as its call lasts.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::task::{Context, Poll, Waker, ready};
 
-use tokio::time::{Sleep, sleep};
 use tracing::Span;
-use udf_session::{Call, Demand};
+use udf_session::{Call, Connection, Data, Demand, Opening};
 
-use crate::{DataStream, Error, ErrorCode, Payloads, Response, trace};
+use crate::calls::Run;
+use crate::self_closing::SelfClosing;
+use crate::{DataStream, Error, ErrorCode, Payloads, Request, Response, TypedCall, trace};
 
 /// A [`Client`](crate::Client)'s call. Its data moves while this is polled, and dropping it
 /// cancels the call.
@@ -19,14 +19,14 @@ pub(crate) struct Relay {
     call: Call,
     stream: Option<DataStream>,
     span: Span,
+    /// What the span reports. A call that is dropped before its end has been cancelled.
+    failure: Option<ErrorCode>,
     has_sent_end: bool,
     has_received_end: bool,
     serves_seeks: bool,
     /// The seek that our next data answers.
     replay_from: Option<u64>,
-    /// For a runner that never promised to close: how long its output may pause after our end.
-    patience: Option<Duration>,
-    deadline: Option<Pin<Box<Sleep>>>,
+    self_closing: Option<SelfClosing>,
 }
 
 impl CallFuture {
@@ -44,77 +44,79 @@ impl Future for CallFuture {
         if let Err(error) = &outcome {
             relay.call.abort(error.clone());
         }
-        trace::record_end(&relay.span, &relay.call, outcome.as_ref().err());
+        relay.failure = outcome.as_ref().err().map(Error::code);
         Poll::Ready(outcome)
     }
 }
 
 impl Relay {
-    pub(crate) fn new(
-        call: Call,
-        stream: Option<DataStream>,
-        span: Span,
-        has_sent_end: bool,
-        serves_seeks: bool,
-        patience: Option<Duration>,
-    ) -> Self {
-        let has_received_end = stream.is_none();
-        Self {
-            call,
+    /// Opens the call, with whatever data is ready for its first frame.
+    pub(crate) fn open(
+        connection: &mut Connection,
+        mut request: Request,
+        mut self_closing: Option<SelfClosing>,
+    ) -> Result<Self, Error> {
+        let (sends_data, receives_data) =
+            request.info.map_or((false, false), |info| (info.sends_data, info.receives_data));
+        let stream = request.stream.take().filter(|_| sends_data || receives_data);
+        let stream = stream.or_else(|| sends_data.then(DataStream::absent));
+        let mut data = stream.as_ref().filter(|_| sends_data).map(ready_data).transpose()?;
+        if let (Some(self_closing), Some(data)) = (&mut self_closing, &mut data) {
+            self_closing.mark_end(data);
+        }
+        let is_run = request.name() == Run::INFO.name;
+        let serves_seeks = stream
+            .as_ref()
+            .is_some_and(|stream| stream.pipe().map_or(is_run, |pipe| pipe.serves_seeks()));
+        let span = trace::call_span("client", request.name());
+        let has_sent_end = data.as_ref().is_none_or(|data| data.end);
+
+        let (name, payloads) = request.into_name_and_payloads();
+        let (payloads, metadata) = payloads.into_wire();
+        let opening = Opening { name, payloads, metadata, data, receives_data, serves_seeks };
+        Ok(Self {
+            call: connection.open(opening)?,
+            has_received_end: stream.is_none(),
             stream,
             span,
+            failure: Some(ErrorCode::Cancelled),
             has_sent_end,
-            has_received_end,
             serves_seeks,
             replay_from: None,
-            patience,
-            deadline: None,
-        }
+            self_closing,
+        })
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Response, Error>> {
-        let is_satisfied = self
-            .stream
-            .as_ref()
-            .and_then(DataStream::pipe)
-            .map_or(Ok(false), |pipe| pipe.is_satisfied())?;
+        let pipe = self.stream.as_ref().and_then(DataStream::pipe);
+        let is_satisfied = pipe.map_or(Ok(false), |pipe| pipe.is_satisfied())?;
+        // A release may follow a seek at once, so it is passed on only after that seek.
+        let released_before = self.serves_seeks.then(|| self.call.released_before());
         let _ = self.poll_outgoing(cx)?;
-        if self.patience.is_some() && is_satisfied && self.has_sent_end {
+        if let (Some(stream), Some(row)) = (&self.stream, released_before) {
+            stream.release(row);
+        }
+        if self.self_closing.is_some() && is_satisfied && self.has_sent_end {
             self.call.finish();
         }
         let is_waiting_for_peer = self.poll_incoming(cx)?;
         if self.call.poll_closed(cx)?.is_ready() && self.has_received_end {
-            return Poll::Ready(Ok(Response {
-                payloads: Payloads::received(self.call.payloads(), None),
-            }));
+            let payloads = Payloads::received(self.call.payloads(), None);
+            return Poll::Ready(Ok(Response { payloads }));
         }
-        match self.patience.filter(|_| is_waiting_for_peer && self.has_sent_end) {
-            Some(patience) => {
-                ready!(
-                    self.deadline
-                        .get_or_insert_with(|| Box::pin(sleep(patience)))
-                        .as_mut()
-                        .poll(cx)
-                );
-                let message = format_args!(
-                    "the runner neither sent output nor closed the call for {patience:?}"
-                );
-                Poll::Ready(Err(Error::new(ErrorCode::Timeout, message)))
+        if let Some(self_closing) = &mut self.self_closing {
+            if is_waiting_for_peer && self.has_sent_end {
+                return self_closing.poll_deadline(cx).map(Err);
             }
-            None => {
-                self.deadline = None;
-                Poll::Pending
-            }
+            self_closing.reset_deadline();
         }
+        Poll::Pending
     }
 
     fn poll_outgoing(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         let Some(stream) = &self.stream else { return Poll::Pending };
-        if self.serves_seeks {
-            stream.release(self.call.released_before());
-        }
         while !self.has_sent_end || self.serves_seeks {
-            // How the call has ended is found out below.
+            // How the call has ended is found out by the caller.
             let Ok(demand) = ready!(self.call.poll_demand(cx)) else { break };
             if let Demand::Replay(row) = demand
                 && self.replay_from.is_none()
@@ -124,7 +126,9 @@ impl Relay {
             }
             let mut data = ready!(stream.poll_receive(cx))?;
             (data.replay_from, self.has_sent_end) = (self.replay_from.take(), data.end);
-            if self.call.start_send(data).is_err() {
+            let held_row = self.self_closing.as_mut().and_then(|held| held.mark_end(&mut data));
+            let mut queue = held_row.map(Data::from).into_iter().chain([data]);
+            if queue.try_for_each(|data| self.call.start_send(data)).is_err() {
                 break;
             }
         }
@@ -138,9 +142,23 @@ impl Relay {
                 return Ok(false);
             }
             let Poll::Ready(data) = self.call.poll_receive(cx)? else { break };
-            (self.has_received_end, self.deadline) = (data.end, None);
+            self.has_received_end = data.end;
+            self.self_closing.iter_mut().for_each(SelfClosing::reset_deadline);
             stream.start_send(data)?;
         }
         Ok(true)
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        trace::record_end(&self.span, &self.call, self.failure);
+    }
+}
+
+fn ready_data(stream: &DataStream) -> Result<Data, Error> {
+    match stream.poll_receive(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(data) => data,
+        Poll::Pending => Ok(Data::default()),
     }
 }

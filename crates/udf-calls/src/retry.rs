@@ -26,7 +26,9 @@ impl RetryPolicy {
     }
 
     fn pause_after(&mut self, request: &Request, error: &Error) -> Option<Sleep> {
-        let may_repeat = if request.info().is_some_and(CallInfo::has_data) {
+        // A peer's call that our catalog lacks may have data too.
+        let has_data = request.info().map_or(request.stream().is_some(), CallInfo::has_data);
+        let may_repeat = if has_data {
             let pipe = request.stream().and_then(DataStream::pipe);
             error.was_never_sent() && pipe.is_some_and(|pipe| !pipe.was_used_by_service())
         } else {

@@ -83,7 +83,7 @@ where
     let context = CallContext {
         caller: request.caller,
         input: BatchReader::new(stream.clone(), C::INFO.sends_data),
-        output: BatchWriter::new(stream.clone()),
+        output: BatchWriter::new(stream.clone(), C::INFO.receives_data),
         cancellation,
     };
     let reply = handler(call, context).await?;

@@ -4,14 +4,14 @@ use tracing::Span;
 use tracing::field::Empty;
 use udf_session::Call;
 
-use crate::Error;
+use crate::ErrorCode;
 
 /// `side` is `client` for a call that we open, and `server` for one that we answer.
 pub(crate) fn call_span(side: &'static str, name: &str) -> Span {
     tracing::info_span!(
         "udf_call",
         side,
-        name = ?format_args!("{:.64}", name.escape_debug()),
+        name = %name[..name.floor_char_boundary(64)].escape_debug(),
         stream = Empty,
         rows_sent = Empty,
         bytes_sent = Empty,
@@ -23,7 +23,7 @@ pub(crate) fn call_span(side: &'static str, name: &str) -> Span {
 }
 
 /// Records counts and the error's code. Payloads and messages stay out, since they may hold secrets.
-pub(crate) fn record_end(span: &Span, call: &Call, error: Option<&Error>) {
+pub(crate) fn record_end(span: &Span, call: &Call, error: Option<ErrorCode>) {
     if span.is_disabled() {
         return;
     }
@@ -33,6 +33,6 @@ pub(crate) fn record_end(span: &Span, call: &Call, error: Option<&Error>) {
         .record("bytes_sent", traffic.bytes_sent)
         .record("rows_received", traffic.rows_received)
         .record("bytes_received", traffic.bytes_received)
-        .record("credit_wait_us", traffic.credit_wait.as_micros())
-        .record("error", error.map(|error| error.code().name()));
+        .record("credit_wait_us", u64::try_from(traffic.credit_wait.as_micros()).ok())
+        .record("error", error.map(ErrorCode::name));
 }

@@ -8,8 +8,9 @@ use udf_session::{Data, Demand};
 
 use super::Input;
 use super::ledger::Ledger;
+use crate::declared::Unchecked;
 use crate::stream::pipe::PipeEnd;
-use crate::{Error, Metadata};
+use crate::{Error, Metadata, Rows};
 
 pub(super) struct Feeder {
     input: BoxStream<'static, Result<Input, Error>>,
@@ -17,11 +18,13 @@ pub(super) struct Feeder {
     lookahead: Option<Option<Result<Input, Error>>>,
     /// The next row of a replay.
     replay: Option<u64>,
+    /// Rows that the ledger has, and the runner has yet to get.
+    unsent: Option<Unchecked>,
 }
 
 impl Feeder {
     pub(super) fn new(input: BoxStream<'static, Result<Input, Error>>) -> Self {
-        Self { input, lookahead: None, replay: None }
+        Self { input, lookahead: None, replay: None, unsent: None }
     }
 
     /// Sends for as long as there is both input and room.
@@ -40,14 +43,16 @@ impl Feeder {
                 Demand::Replay(row) => Some(row),
                 Demand::More => None,
             };
-            let data = if let Some(row) = sought.or(self.replay) {
+            if let Some(row) = sought.or(self.replay.filter(|_| self.unsent.is_none())) {
                 let rows = ready!(ledger.poll_replay(cx, row))?;
                 self.replay = Some(row + rows.len() as u64).filter(|&next| next < ledger.rows);
-                Data { replay_from: sought, batch: Some(rows.into()), ..Data::default() }
-            } else {
-                ready!(self.poll_fresh(cx, ledger, metadata))?
-            };
-            pipe.start_send(Data { end: ledger.has_input_ended && self.replay.is_none(), ..data })?;
+                self.unsent = Some(rows.into());
+            } else if self.unsent.is_none() {
+                self.unsent = ready!(self.poll_fresh(cx, ledger))?.map(Into::into);
+            }
+            let batch = metadata.declared_input().admit_next(&mut self.unsent)?.map(Into::into);
+            let end = ledger.has_input_ended && self.replay.is_none() && self.unsent.is_none();
+            pipe.start_send(Data { schema: None, replay_from: sought, batch, end })?;
         }
     }
 
@@ -60,8 +65,7 @@ impl Feeder {
         &mut self,
         cx: &mut Context<'_>,
         ledger: &mut Ledger,
-        metadata: &Metadata,
-    ) -> Poll<Result<Data, Error>> {
+    ) -> Poll<Result<Option<Rows>, Error>> {
         ready!(ledger.poll_ready(cx))?;
         let next = match self.lookahead.take() {
             _ if ledger.has_input_ended => None,
@@ -70,7 +74,7 @@ impl Feeder {
         };
         let Some(mut input) = next.transpose()? else {
             ledger.has_input_ended = true;
-            return Poll::Ready(Ok(Data::END));
+            return Poll::Ready(Ok(None));
         };
         self.look_ahead(cx, &mut input);
         ledger.has_input_ended = input.is_last;
@@ -78,10 +82,9 @@ impl Feeder {
             if input.ends_group {
                 ledger.end_group();
             }
-            return Poll::Ready(Ok(Data::default()));
+            return Poll::Ready(Ok(None));
         }
-        input.arguments = metadata.declared_input().admit(input.arguments)?;
-        Poll::Ready(Ok(udf_wire::Batch::from(ledger.enter(input)?).into()))
+        Poll::Ready(ledger.enter(input).map(Some))
     }
 
     /// If what follows is already known, the runner learns with this batch that its group or the

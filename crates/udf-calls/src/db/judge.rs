@@ -64,11 +64,11 @@ impl Judge {
             }
             self.next = last + u64::from(self.returns);
         }
-        if rows.ends_group {
-            self.last_ended_group = rows.group_ids.last();
-            if ledger.is_set {
-                self.next = self.last_ended_group.map_or(self.next, |group| group + 1);
-            }
+        // SCALAR input is one group, whose end a runner cannot know before the input's.
+        let may_end_group = ledger.is_set || ledger.has_input_ended;
+        self.last_ended_group = rows.group_ids.last().filter(|_| rows.ends_group && may_end_group);
+        if let Some(group) = self.last_ended_group.filter(|_| ledger.is_set) {
+            self.next = group + 1;
         }
         Ok(())
     }

@@ -159,7 +159,7 @@ impl Ledger {
     }
 }
 
-fn no_columns(rows: usize) -> Result<RecordBatch, Error> {
+pub(super) fn no_columns(rows: usize) -> Result<RecordBatch, Error> {
     static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| Arc::new(Schema::empty()));
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     RecordBatch::try_new_with_options(SCHEMA.clone(), Vec::new(), &options)

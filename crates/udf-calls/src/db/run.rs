@@ -6,7 +6,6 @@ use std::task::{Context, Poll, ready};
 use arrow_array::RecordBatch;
 use futures_util::Stream;
 use futures_util::stream::{BoxStream, FusedStream};
-use udf_session::Data;
 use udf_wire::IdEncoding;
 
 use super::feeder::Feeder;
@@ -15,8 +14,9 @@ use super::ledger::Ledger;
 use super::line_up::line_up;
 use super::{Input, Retention};
 use crate::calls::Run;
+use crate::declared::Unchecked;
 use crate::opener::{Opener, Step};
-use crate::{CallService, Error, Metadata, Request, Rows};
+use crate::{CallService, Error, ErrorCode, Metadata, Request, Rows};
 
 /// A batch of a script's results. All parts have the same number of rows, and never none.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,7 @@ struct Running {
     feeder: Feeder,
     ledger: Ledger,
     judge: Judge,
+    unchecked: Option<Unchecked>,
     /// Output whose order and values are checked, and that has yet to be lined up.
     unreturned: Option<Rows>,
     has_reported_completion: bool,
@@ -66,6 +67,7 @@ impl RunStream {
                 feeder: Feeder::new(input),
                 ledger: Ledger::new(is_set, &Retention::default()),
                 judge: Judge::new(metadata.shape()),
+                unchecked: None,
                 unreturned: None,
                 has_reported_completion: false,
             })
@@ -111,8 +113,8 @@ impl FusedStream for RunStream {
 impl Running {
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Output>, Error>> {
         loop {
-            if let Some(output) = ready!(self.poll_unreturned(cx))
-                .inspect_err(|error| self.opener.reject(cx, error))?
+            if let Some(output) =
+                ready!(self.poll_received(cx)).inspect_err(|error| self.opener.reject(cx, error))?
             {
                 return Poll::Ready(Ok(Some(output)));
             }
@@ -126,28 +128,28 @@ impl Running {
                 }
                 fed
             }));
-            let checked = match step {
+            let received = match step {
                 Ok(Step::Done(_)) => {
                     return Poll::Ready(self.judge.check_end(&self.ledger).map(|()| None));
                 }
-                Ok(Step::Data(data)) => self.check(data),
+                Ok(Step::Data(data)) => self.metadata.declared_output().receive(data),
                 // Of the DB's own failures, the runner learns only that of its seek.
-                Err(error) if error.code() == crate::ErrorCode::SeekUnavailable => Err(error),
+                Err(error) if error.code() == ErrorCode::SeekUnavailable => Err(error),
                 Err(error) => return Poll::Ready(Err(error)),
             };
-            checked.inspect_err(|error| self.opener.reject(cx, error))?;
+            self.unchecked = received.inspect_err(|error| self.opener.reject(cx, error))?;
         }
     }
 
-    fn check(&mut self, data: Data) -> Result<(), Error> {
-        let declared = self.metadata.declared_output();
-        data.schema.map_or(Ok(()), |schema| declared.check_schema(&schema))?;
-        if let Some(batch) = data.batch {
-            let rows = declared.receive(batch)?;
+    /// Checks and returns the next part of the batch that came last.
+    fn poll_received(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Output>, Error>> {
+        if self.unreturned.is_none()
+            && let Some(rows) = self.metadata.declared_output().admit_next(&mut self.unchecked)?
+        {
             self.judge.check_order(&rows, &self.ledger)?;
             self.unreturned = Some(rows);
         }
-        Ok(())
+        self.poll_unreturned(cx)
     }
 
     /// Returns as much of the checked output as one batch of the input explains.

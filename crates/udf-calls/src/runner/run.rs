@@ -9,6 +9,7 @@ use udf_types::{Output, Shape};
 use udf_wire::{DataSchema, IdEncoding, Ids};
 
 use crate::calls::Run;
+use crate::declared::Unchecked;
 use crate::endpoint::RANGE_ROW_IDS;
 use crate::{CallContext, Cancellation, Client, DataStream, Error, Metadata, Router, Rows};
 
@@ -33,8 +34,9 @@ pub struct RunCall {
 pub struct RunInput {
     stream: DataStream,
     metadata: Metadata,
+    unchecked: Option<Unchecked>,
     has_ended: bool,
-    last_group: Arc<OnceLock<u64>>,
+    last_group: Arc<OnceLock<Option<u64>>>,
 }
 
 /// The output of a `Run`. The call closes when its handler returns.
@@ -44,7 +46,7 @@ pub struct RunOutput {
     metadata: Metadata,
     db_takes_ranges: bool,
     is_announced: bool,
-    last_group: Arc<OnceLock<u64>>,
+    last_group: Arc<OnceLock<Option<u64>>>,
 }
 
 impl Router {
@@ -66,7 +68,7 @@ impl Router {
 impl RunCall {
     fn new(metadata: Metadata, context: CallContext) -> Self {
         let CallContext { caller: db, input, cancellation, .. } = context;
-        let (stream, last_group) = (input.into_stream(), Arc::<OnceLock<u64>>::default());
+        let (stream, last_group) = (input.into_stream(), Arc::<OnceLock<Option<u64>>>::default());
         let output = RunOutput {
             stream: stream.clone(),
             metadata: metadata.clone(),
@@ -75,7 +77,13 @@ impl RunCall {
             is_announced: false,
             last_group: last_group.clone(),
         };
-        let input = RunInput { stream, metadata: metadata.clone(), has_ended: false, last_group };
+        let input = RunInput {
+            stream,
+            metadata: metadata.clone(),
+            unchecked: None,
+            has_ended: false,
+            last_group,
+        };
         Self { metadata, input, output, db, cancellation }
     }
 }
@@ -94,27 +102,33 @@ impl RunInput {
 
     /// Polls for the next rows.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Rows>, Error>> {
+        self.poll_checked(cx).map_err(|error| {
+            // A handler that carries on must not end in success with rows missing.
+            self.stream.fail(&error);
+            (self.unchecked, self.has_ended) = (None, false);
+            error
+        })
+    }
+
+    fn poll_checked(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Rows>, Error>> {
         let declared = self.metadata.declared_input();
-        while !self.has_ended {
-            let Data { schema, batch, end, .. } = ready!(self.stream.poll_receive(cx))?;
-            schema.map_or(Ok(()), |schema| declared.check_schema(&schema))?;
-            let rows = batch.map(|batch| declared.receive(batch)).transpose()?;
-            self.has_ended = end;
-            if let Some(mut rows) = rows {
-                if let Some(group) = rows.group_ids.last().filter(|_| end) {
-                    self.last_group.get_or_init(|| group);
-                    rows.ends_group = true;
-                }
-                return Poll::Ready(Ok(Some(rows)));
-            }
+        while self.unchecked.is_none() && !self.has_ended {
+            let data = ready!(self.stream.poll_receive(cx))?;
+            self.has_ended = data.end;
+            self.unchecked = declared.receive(data)?;
         }
-        Poll::Ready(Ok(None))
+        let mut rows = declared.admit_next(&mut self.unchecked)?;
+        if let Some(last) = rows.as_mut().filter(|_| self.has_ended && self.unchecked.is_none()) {
+            last.ends_group = true;
+            self.last_group.get_or_init(|| last.group_ids.last());
+        }
+        Poll::Ready(Ok(rows))
     }
 
     /// Has the input resume at a row of an unfinished SET group, even after its end.
     pub fn seek(&mut self, row_id: u64) -> Result<(), Error> {
         self.stream.seek(row_id)?;
-        self.has_ended = false;
+        (self.unchecked, self.has_ended) = (None, false);
         Ok(())
     }
 
@@ -143,7 +157,7 @@ impl RunOutput {
         if rows.is_empty() {
             return Ok(());
         }
-        let is_last = rows.ends_group && self.last_group.get().copied() == rows.group_ids.last();
+        let is_last = rows.ends_group && self.last_group.get() == Some(&rows.group_ids.last());
         if let Some(call) = self.stream.call().filter(|_| is_last) {
             call.cork();
         }

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use udf_wire::{Batch, DataSchema};
 
-use crate::{DataStream, Error};
+use crate::{DataStream, Error, ErrorCode};
 
 /// The batches that a call's opener sends.
 #[derive(Debug)]
@@ -37,8 +37,8 @@ impl BatchReader {
         Ok(self.unread.take())
     }
 
-    /// The stream underneath, which also has the ids, and goes both ways.
-    pub fn into_stream(self) -> DataStream {
+    /// The stream underneath, for a handler that has not read yet.
+    pub(crate) fn into_stream(self) -> DataStream {
         self.stream
     }
 
@@ -56,16 +56,20 @@ impl BatchReader {
 #[derive(Debug)]
 pub struct BatchWriter {
     stream: DataStream,
+    has_data: bool,
     is_announced: bool,
 }
 
 impl BatchWriter {
-    pub(crate) fn new(stream: DataStream) -> Self {
-        Self { stream, is_announced: false }
+    pub(crate) fn new(stream: DataStream, has_data: bool) -> Self {
+        Self { stream, has_data, is_announced: false }
     }
 
     /// Sends the schema, so that the opener learns it even if no row follows.
     pub fn announce(&mut self, schema: SchemaRef) -> Result<(), Error> {
+        if !self.has_data {
+            return Err(Error::new(ErrorCode::Internal, "this call returns no batches"));
+        }
         self.stream.start_send(DataSchema::new(schema)?.into())?;
         self.is_announced = true;
         Ok(())

@@ -72,6 +72,14 @@ impl DataStream {
         on_either_end!(self, end => end.release(row));
     }
 
+    /// Fails the call, whatever its handler goes on to do.
+    pub(crate) fn fail(&self, error: &Error) {
+        match &self.0 {
+            End::Remote(call) => call.abort(error.clone()),
+            End::Local(pipe) => pipe.fail(|| error.clone()),
+        }
+    }
+
     /// Drops the other end's data up to its end, since a call may not succeed before that.
     pub(crate) async fn skip_to_end(&self) -> Result<(), Error> {
         while !self.receive().await?.end {

@@ -25,7 +25,6 @@ struct Pipe {
     failure: Option<Error>,
     serves_seeks: bool,
     is_satisfied: bool,
-    was_used_by_service: bool,
     poller: Poller,
 }
 
@@ -36,6 +35,8 @@ const TO_OPENER: usize = 1;
 struct Lane {
     queue: VecDeque<Data>,
     has_ended: bool,
+    has_taken_data: bool,
+    has_delivered_data: bool,
     unanswered_seek: Option<u64>,
     released_before: u64,
     receiver: Option<Waker>,
@@ -84,7 +85,6 @@ impl PipeEnd {
         if let Some(failure) = &pipe.failure {
             return Err(failure.clone());
         }
-        pipe.was_used_by_service |= self.incoming == TO_SERVICE;
         let (result, waiter) = action(&mut pipe.lanes[lane]);
         let waiter = pipe.poller.outsider(waiter);
         drop(pipe);
@@ -98,7 +98,10 @@ impl PipeEnd {
 
     pub(crate) fn poll_receive(&self, cx: &mut Context<'_>) -> Poll<Result<Data, Error>> {
         let received = self.with(self.incoming, |lane| match lane.queue.pop_front() {
-            Some(data) => (Poll::Ready(data), lane.sender.take()),
+            Some(data) => {
+                lane.has_delivered_data = true;
+                (Poll::Ready(data), lane.sender.take())
+            }
             None if lane.has_ended => (Poll::Ready(Data::END), None),
             None => (wait(&mut lane.receiver, cx), None),
         });
@@ -115,8 +118,9 @@ impl PipeEnd {
                 None if has_room && !(lane.has_ended && is_opener) => Poll::Ready(Demand::More),
                 None => wait(&mut lane.sender, cx),
             };
-            if is_opener && demand.is_ready() && lane.sender.is_none() {
-                lane.sender = Some(cx.waker().clone());
+            // The opener may now wait for its input, and must still learn of a seek.
+            if is_opener {
+                register(&mut lane.sender, cx);
             }
             (demand, None)
         });
@@ -128,7 +132,7 @@ impl PipeEnd {
             if lane.unanswered_seek.is_some() && lane.unanswered_seek != data.replay_from.take() {
                 return (Ok(()), None);
             }
-            lane.unanswered_seek = None;
+            (lane.unanswered_seek, lane.has_taken_data) = (None, true);
             if lane.has_ended && data.batch.is_some() {
                 let message = "a batch was sent after the end of the call's data";
                 return (Err(Error::new(ErrorCode::Internal, message)), None);
@@ -167,8 +171,10 @@ impl PipeEnd {
         lane.released_before = lane.released_before.max(row);
     }
 
+    /// A release does not undo the seek that came before it.
     pub(crate) fn released_before(&self) -> u64 {
-        self.pipe.lock().lanes[self.outgoing()].released_before
+        let lane = &self.pipe.lock().lanes[self.outgoing()];
+        lane.released_before.min(lane.unanswered_seek.unwrap_or(u64::MAX))
     }
 
     pub(crate) fn serves_seeks(&self) -> bool {
@@ -177,7 +183,8 @@ impl PipeEnd {
 
     /// Whether a service has taken or given data, after which the request cannot be repeated.
     pub(crate) fn was_used_by_service(&self) -> bool {
-        self.pipe.lock().was_used_by_service
+        let lanes = &self.pipe.lock().lanes;
+        lanes[TO_SERVICE].has_delivered_data || lanes[TO_OPENER].has_taken_data
     }
 
     /// The opener has all the output that it expects.
@@ -214,7 +221,7 @@ impl PipeEnd {
     ) -> (T, bool) {
         {
             let poller = &mut self.pipe.lock().poller;
-            let _ = wait::<()>(&mut poller.task, cx);
+            register(&mut poller.task, cx);
             (poller.is_polling, poller.must_look_again) = (true, false);
         }
         let result = poll(cx);
@@ -224,8 +231,12 @@ impl PipeEnd {
     }
 }
 
-fn wait<T>(place: &mut Option<Waker>, cx: &Context<'_>) -> Poll<T> {
+fn register(place: &mut Option<Waker>, cx: &Context<'_>) {
     place.get_or_insert_with(|| cx.waker().clone()).clone_from(cx.waker());
+}
+
+fn wait<T>(place: &mut Option<Waker>, cx: &Context<'_>) -> Poll<T> {
+    register(place, cx);
     Poll::Pending
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Seek, SeekFrom};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -14,10 +13,11 @@ use arrow_schema::{ArrowError, DataType, Field, Schema};
 use parking_lot::Mutex;
 use udf_wire::Ids;
 
-use super::Spooled;
+use super::{Retention, Spooled};
 
-/// A file is deleted when all of its batches are freed, so files are kept this small.
-const FILE_BYTES: u64 = 256 << 20;
+/// A file is deleted only when all of its batches are freed, so each takes a small share of the cap.
+const FILES_PER_CAP: u64 = 16;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// The file that is being filled.
 #[derive(Default)]
@@ -34,18 +34,19 @@ impl Disk {
     pub(super) fn write(
         self,
         rows: &Spooled,
-        folder: Option<PathBuf>,
+        retention: Retention,
     ) -> io::Result<(Self, Location)> {
         let file = match self.0 {
             Some(file) => file,
             None => Arc::new(Mutex::new(tempfile::tempfile_in(
-                folder.unwrap_or_else(std::env::temp_dir),
+                retention.folder.unwrap_or_else(std::env::temp_dir),
             )?)),
         };
         let mut target = file.lock();
         let offset = target.seek(SeekFrom::End(0))?;
         write_with_ids(&mut target, rows).map_err(io::Error::other)?;
-        let has_room = target.stream_position()? < FILE_BYTES;
+        let file_bytes = (retention.disk_bytes / FILES_PER_CAP).min(MAX_FILE_BYTES);
+        let has_room = target.stream_position()? < file_bytes;
         drop(target);
         Ok((
             Self(has_room.then(|| file.clone())),

@@ -145,8 +145,8 @@ impl Spool {
             self.free_before(oldest.end);
         }
         if !self.fits_in_memory(footprint) {
-            let (disk, folder) = (std::mem::take(&mut self.disk), self.retention.folder.clone());
-            self.writing = Some((first, spawn_blocking(move || disk.write(&rows, folder))));
+            let (disk, retention) = (std::mem::take(&mut self.disk), self.retention.clone());
+            self.writing = Some((first, spawn_blocking(move || disk.write(&rows, retention))));
         }
         self.memory_bytes += footprint;
         self.entries.push_back(entry);
