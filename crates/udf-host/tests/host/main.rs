@@ -1,8 +1,11 @@
 //! Starts real processes as runners.
 
 mod lifetime;
+mod pool;
+mod puppet;
 mod starting;
 mod talking;
+mod tls;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -114,7 +114,7 @@ fn their_fault(fault: &CertificateError) -> (TlsErrorKind, String) {
             (UnknownCa, "is from an unknown CA with the name of a trusted one, or is forged".into())
         }
         CertificateError::InvalidPurposeContext { .. } => {
-            (BadCertificate, format!("was made for another purpose: {fault}"))
+            (BadCertificate, "was made for another purpose".into())
         }
         _ => (BadCertificate, format!("is invalid: {}", fault.to_string().escape_debug())),
     }
