@@ -30,14 +30,21 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
 }
 
 async fn be_the_db() -> Result<(), Box<dyn std::error::Error>> {
-    let pool = Pool::builder().children(RunnerCommand::new(std::env::current_exe()?), 2).start().await?;
+    let pool =
+        Pool::builder().children(RunnerCommand::new(std::env::current_exe()?), 2).start().await?;
     let column = parse_columns("x DOUBLE")?;
-    let script = Metadata::builder("invert", Shape::SCALAR_RETURNS).input(column.clone()).output(column).build();
+    let script = Metadata::builder("invert", Shape::SCALAR_RETURNS)
+        .input(column.clone())
+        .output(column)
+        .build();
 
     for x in [2.0, 0.0, 0.0, 4.0] {
         let input = stream::iter([Ok(record_batch!(("X", Float64, [x]))?)]);
         match pool.run(&script, input).try_collect::<Vec<_>>().await {
-            Ok(output) => println!("1/{x} = {}", output[0].columns.column(0).as_primitive::<Float64Type>().value(0)),
+            Ok(output) => println!(
+                "1/{x} = {}",
+                output[0].columns.column(0).as_primitive::<Float64Type>().value(0)
+            ),
             Err(error) => println!("1/{x} failed: {error}"),
         }
     }

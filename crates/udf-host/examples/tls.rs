@@ -21,7 +21,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     tokio::spawn(be_the_runner(listener));
 
     for name in ["stranger", "warehouse"] {
-        let endpoint = Endpoint::from(&address).tls(TlsConnector::new(&credentials(Role::Db, name)?));
+        let endpoint =
+            Endpoint::from(&address).tls(TlsConnector::new(&credentials(Role::Db, name)?));
         match udf_host::connect(endpoint, Config::default()).await {
             Ok(client) => {
                 client.invoke(Cleanup).await?;
@@ -39,7 +40,12 @@ async fn be_the_runner(mut listener: TlsListener) -> std::io::Result<()> {
     loop {
         match listener.accept().await? {
             Ok(stream) => {
-                tokio::spawn(runner::serve(stream, Config::default(), router.clone(), std::future::pending()));
+                tokio::spawn(runner::serve(
+                    stream,
+                    Config::default(),
+                    router.clone(),
+                    std::future::pending(),
+                ));
             }
             Err(refusal) => println!("runner: {refusal}"),
         }

@@ -1,8 +1,9 @@
 //! A runner that already listens, and the means to reach it.
 
+use udf_calls::Transport;
+use udf_calls::transport::LocalStream;
 #[cfg(feature = "tls")]
 use udf_calls::transport::tls::TlsConnector;
-use udf_calls::{Transport, transport::LocalStream};
 
 use crate::{Address, Error, ErrorCode, unavailable};
 

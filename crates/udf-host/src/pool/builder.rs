@@ -6,19 +6,24 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
 use tower::buffer::Buffer;
 use tower::limit::ConcurrencyLimit;
+use tower::retry::backoff::ExponentialBackoffMaker;
 use tower::util::BoxCloneService;
-use tower::{ServiceExt, retry::backoff::ExponentialBackoffMaker, util::rng::HasherRng};
+use tower::util::rng::HasherRng;
 use udf_calls::db::Callbacks;
 use udf_calls::{CallService, protocol_error};
 
+use super::slots::withhold_missing;
 use super::supervisor::{Settings, Source, Supervisor};
 use super::{Pool, Runners, balance};
 use crate::{Config, Endpoint, Error, ErrorCode, RunnerCommand};
 
 /// A pause grows by up to this share, so that many DBs do not return to a runner all at once.
 const JITTER: f64 = 0.5;
+/// Keeps the number of slots within what a semaphore can count.
+const MAX_CALLS_PER_RUNNER: usize = 1 << 20;
 
 /// Collects the runners and settings of a [`Pool`].
 #[must_use]
@@ -103,9 +108,11 @@ impl PoolBuilder {
         let Self { sources, calls_per_runner, settings } = self;
         let invalid =
             |reason| Error::new(ErrorCode::InvalidData, format_args!("a pool needs {reason}"));
-        let calls_per_runner =
-            calls_per_runner.unwrap_or(usize::MAX).min(settings.config.max_calls);
-        let slots = sources.len().saturating_mul(calls_per_runner).min(Semaphore::MAX_PERMITS);
+        let per_runner = calls_per_runner
+            .unwrap_or(usize::MAX)
+            .min(settings.config.max_calls)
+            .min(MAX_CALLS_PER_RUNNER);
+        let slots = sources.len() * per_runner;
         if slots == 0 {
             return Err(invalid("at least one runner, and room for a call on it"));
         }
@@ -117,24 +124,25 @@ impl PoolBuilder {
                 .ok_or_else(|| invalid("a first pause above zero, and no longer than the longest"))
         };
 
-        let (stop, mut supervisors, mut watches) =
-            (CancellationToken::new(), JoinSet::new(), Vec::new());
+        let (stop, mut tasks, mut watches) = (CancellationToken::new(), JoinSet::new(), Vec::new());
         for source in sources {
             let (supervisor, watch) = Supervisor::new(source, settings.clone(), stop.clone());
-            supervisors.spawn(supervisor.run(backoff()?));
+            tasks.spawn(supervisor.run(backoff()?));
             watches.push(watch);
         }
         for watch in &watches {
             watch.tried().await;
         }
         if let Some(error) = balance::why_none_is_left(&watches) {
-            supervisors.shutdown().await;
+            tasks.shutdown().await;
             return Err(error);
         }
-        let balancer = balance::over(&watches, calls_per_runner.min(slots), stop.clone());
+        let balancer = balance::over(&watches, per_runner, stop.clone());
+        let free_slots = Arc::new(Semaphore::new(slots));
+        tasks.spawn(withhold_missing(free_slots.clone(), per_runner as u32, watches.clone()));
         Ok(Pool {
-            calls: ConcurrencyLimit::new(Buffer::new(balancer, slots), slots),
-            runners: Arc::new(Runners { watches, stop, _supervisors: supervisors }),
+            calls: ConcurrencyLimit::with_semaphore(Buffer::new(balancer, slots), free_slots),
+            runners: Arc::new(Runners { watches, stop, _tasks: tasks }),
         })
     }
 }

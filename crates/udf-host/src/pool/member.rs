@@ -21,7 +21,7 @@ const AVOIDANCE: Duration = Duration::from_secs(10);
 /// `cleanup`, for example.
 ///
 /// It is a service whose errors tell of a crash as the pool's do. Its calls take none of the pool's
-/// slots, and it does not follow the runner's replacement or outlive the pool.
+/// slots, and it neither follows the runner's replacement nor keeps the pool alive.
 #[derive(Clone, Debug)]
 pub struct Member {
     client: Client,

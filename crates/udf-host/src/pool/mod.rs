@@ -6,6 +6,7 @@
 mod balance;
 mod builder;
 mod member;
+mod slots;
 mod supervisor;
 
 use std::fmt;
@@ -31,8 +32,9 @@ type Answer = BoxFuture<'static, Result<Response, Error>>;
 /// Spreads calls over child processes or addresses, and replaces the runners that it loses.
 ///
 /// It is a tower service, and [`CallExt`](udf_calls::CallExt) has its typed calls. It is ready when
-/// it has reserved one of its [call slots](PoolBuilder::calls_per_runner). Each call goes to the
-/// less busy of two runners, and is never repeated.
+/// it has reserved one of the [call slots](PoolBuilder::calls_per_runner) of the runners that it
+/// has. Each call goes to the less busy of two of them, and is never repeated. With no runner, a
+/// call waits for one that is being replaced, and fails at once when none can start.
 ///
 /// A pool is one trust domain: all of its connections have the same callbacks, and no other pool
 /// uses them or its children. Callers with different grants need a pool each.
@@ -58,7 +60,7 @@ pub struct Pool {
 struct Runners {
     watches: Vec<Watch>,
     stop: CancellationToken,
-    _supervisors: JoinSet<()>,
+    _tasks: JoinSet<()>,
 }
 
 impl Pool {

@@ -179,7 +179,7 @@ impl Runner {
         drop(self.post_mortem);
         match self.process {
             Some(process) => closing.and(process.shutdown().await),
-            None => closing,
+            None => closing.and(self.client.closed().await),
         }
     }
 }
@@ -208,6 +208,11 @@ impl Watch {
 
     pub(super) fn is_best_avoided(&self) -> bool {
         !matches!(&*self.0.borrow(), State::Up(member) if !member.has_refused_lately())
+    }
+
+    /// Waits for a state that this has not waited for before. False if there will be none.
+    pub(super) async fn changed(&mut self) -> bool {
+        self.0.changed().await.is_ok()
     }
 
     pub(super) async fn tried(&self) {

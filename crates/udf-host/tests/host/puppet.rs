@@ -37,7 +37,8 @@ impl Puppets {
     pub(crate) fn new() -> Self {
         if let Ok(arguments) = std::env::var(ARGUMENTS_VARIABLE) {
             let line = CommandLine::parse_from(["puppet"].into_iter().chain(arguments.lines()));
-            let outcome = std::thread::spawn(move || line.listen.serve(runner().server())).join().unwrap();
+            let outcome =
+                std::thread::spawn(move || line.listen.serve(runner().server())).join().unwrap();
             std::process::exit(outcome.inspect_err(|error| eprintln!("{error}")).is_err().into());
         }
         Self(TempDir::new().unwrap())

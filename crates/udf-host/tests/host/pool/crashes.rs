@@ -45,7 +45,8 @@ async fn a_crash_within_a_stream_fails_it_and_the_calls_beside_it() {
     let fragile = fragile.input(columns.clone()).output(columns).build();
     let (sender, mut values) = tokio::sync::mpsc::unbounded_channel();
     let input = stream::poll_fn(move |cx| values.poll_recv(cx));
-    let mut output = pool.run(&fragile, input.map(|x: f64| Ok(record_batch!(("X", Float64, [x])).unwrap())));
+    let mut output =
+        pool.run(&fragile, input.map(|x: f64| Ok(record_batch!(("X", Float64, [x])).unwrap())));
     sender.send(1.0).unwrap();
     assert_eq!(output.next().await.unwrap().unwrap().columns.num_rows(), 1);
     sender.send(-1.0).unwrap();
@@ -135,7 +136,8 @@ async fn calls_fail_while_no_replacement_starts_and_work_again_after() {
 #[tokio::test]
 async fn calls_stop_waiting_for_runners_that_keep_dying_at_once() {
     let puppets = Puppets::new();
-    let builder = children(&puppets, 1).backoff(Duration::from_millis(250), Duration::from_secs(3600));
+    let builder =
+        children(&puppets, 1).backoff(Duration::from_millis(250), Duration::from_secs(3600));
     let (pool, mut reports) = start_with_reports(builder).await;
     for _ in 0..3 {
         eventually(|| process_ids(&pool).len() == 1).await;

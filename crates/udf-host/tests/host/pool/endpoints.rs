@@ -1,7 +1,9 @@
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::time::Instant;
+use tower::ServiceExt;
 use udf_calls::db::Callbacks;
 use udf_host::{Address, ErrorCode, Pool, PoolBuilder};
 
@@ -45,6 +47,20 @@ async fn a_missing_runner_gets_no_call_and_joins_when_it_listens() {
 }
 
 #[tokio::test]
+async fn a_missing_runner_makes_the_pool_no_readier() {
+    let puppets = Puppets::new();
+    let _a = listening(&puppets, "a").await;
+    let pool = pool_of(&puppets, &["a", "b"]).calls_per_runner(1).start().await.unwrap();
+    let _held = puppets.hold(&pool, "held").await;
+    assert!(pool.clone().ready().now_or_never().is_none());
+
+    let b = listening(&puppets, "b").await;
+    assert_eq!(who(&pool).await, b.id());
+    signal(b.id(), Signal::KILL);
+    eventually(|| pool.clone().ready().now_or_never().is_none()).await;
+}
+
+#[tokio::test]
 async fn a_draining_runner_does_not_attract_the_calls() {
     let puppets = Puppets::new();
     let _runners = [listening(&puppets, "a").await, listening(&puppets, "b").await];
@@ -64,7 +80,8 @@ async fn a_draining_runner_does_not_attract_the_calls() {
 async fn pools_on_one_runner_keep_their_grants_apart() {
     let puppets = Puppets::new();
     let _runner = listening(&puppets, "a").await;
-    let granted = |name| pool_of(&puppets, &["a"]).callbacks(Callbacks::new().script(name, name)).start();
+    let granted =
+        |name| pool_of(&puppets, &["a"]).callbacks(Callbacks::new().script(name, name)).start();
     let (left, right) = (granted("LEFT").await.unwrap(), granted("RIGHT").await.unwrap());
     let _active = puppets.hold(&left, "held").await;
     assert_eq!(tell(&left, "fetch LEFT").await.unwrap(), "LEFT");
@@ -75,7 +92,8 @@ async fn pools_on_one_runner_keep_their_grants_apart() {
 async fn the_pauses_between_attempts_double_up_to_the_longest() {
     let puppets = Puppets::new();
     let mut runner = listening(&puppets, "a").await;
-    let builder = pool_of(&puppets, &["a"]).backoff(Duration::from_secs(100), Duration::from_secs(800));
+    let builder =
+        pool_of(&puppets, &["a"]).backoff(Duration::from_secs(100), Duration::from_secs(800));
     let (_pool, mut reports) = start_with_reports(builder).await;
     signal(runner.id(), Signal::KILL);
     reports.recv().await.unwrap();

@@ -49,7 +49,8 @@ async fn open_calls_finish_and_nothing_is_left() {
 #[tokio::test]
 async fn the_drain_timeout_cuts_a_call_off() {
     let puppets = Puppets::new();
-    let pool = children(&puppets, 1).drain_timeout(Duration::from_millis(50)).start().await.unwrap();
+    let pool =
+        children(&puppets, 1).drain_timeout(Duration::from_millis(50)).start().await.unwrap();
     let traces = Traces::of(&pool);
     let held = puppets.hold(&pool, "held").await;
     assert_eq!(pool.shutdown().await.unwrap_err().code(), ErrorCode::Timeout);

@@ -19,7 +19,10 @@ async fn the_files_serve_a_runner_and_its_db_and_keep_their_keys_private() {
     let puppets = Puppets::new();
     let folder = puppets.path("tls");
     let files = write_development_certificates(&folder, &["localhost", HOST], &["db"]).unwrap();
-    assert_eq!(files, ["ca.pem", "runner.pem", "runner.key", "db.pem", "db.key"].map(|name| folder.join(name)));
+    assert_eq!(
+        files,
+        ["ca.pem", "runner.pem", "runner.key", "db.pem", "db.key"].map(|name| folder.join(name))
+    );
     assert_eq!(names_in(&folder).len(), files.len());
     for private in [&folder, &files[2], &files[4]] {
         assert_eq!(fs::metadata(private).unwrap().permissions().mode() & 0o077, 0);
@@ -30,7 +33,10 @@ async fn the_files_serve_a_runner_and_its_db_and_keep_their_keys_private() {
     );
     let connector = TlsConnector::new(&Credentials::load(&files[3], &files[4], &files[0]).unwrap());
     let endpoint = Endpoint::from(runner.announced_address().await).tls(connector);
-    assert_eq!(who(&udf_host::connect(endpoint, Config::default()).await.unwrap()).await, runner.id());
+    assert_eq!(
+        who(&udf_host::connect(endpoint, Config::default()).await.unwrap()).await,
+        runner.id()
+    );
 }
 
 #[test]
@@ -58,7 +64,8 @@ fn unfit_names_are_refused() {
         (&[HOST], &["db", "db"], "two certificates"),
     ];
     for (hosts, dbs, cause) in cases {
-        let error = write_development_certificates(folder.path().join("tls"), hosts, dbs).unwrap_err();
+        let error =
+            write_development_certificates(folder.path().join("tls"), hosts, dbs).unwrap_err();
         assert!(error.message().contains(cause), "{error}");
     }
     assert!(names_in(folder.path()).is_empty());
@@ -91,10 +98,15 @@ fn unusable_credentials_name_the_file_at_fault() {
     }
 
     let credentials = load(["runner.pem", "runner.key", "ca.pem"]).unwrap();
-    let lists: [(&[&str], &str); 4] =
-        [(&[], "is empty"), (&["*"], "wildcards"), (&["db", "*.test"], "wildcards"), (&[""], "DNS name")];
+    let lists: [(&[&str], &str); 4] = [
+        (&[], "is empty"),
+        (&["*"], "wildcards"),
+        (&["db", "*.test"], "wildcards"),
+        (&[""], "DNS name"),
+    ];
     for (allowed, cause) in lists {
-        let error = TlsAcceptor::new(&credentials, allowed.iter().copied()).unwrap_err().to_string();
+        let error =
+            TlsAcceptor::new(&credentials, allowed.iter().copied()).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }

@@ -16,7 +16,10 @@ const MOMENT: Duration = Duration::from_millis(50);
 fn both_ends() -> (TlsAcceptor, TlsConnector) {
     let ca = DevelopmentCa::new().unwrap();
     let of = |role, name| credentials(&ca.issue(role, &[name]).unwrap(), &ca);
-    (TlsAcceptor::new(&of(Role::Runner, HOST), ["db"]).unwrap(), TlsConnector::new(&of(Role::Db, "db")))
+    (
+        TlsAcceptor::new(&of(Role::Runner, HOST), ["db"]).unwrap(),
+        TlsConnector::new(&of(Role::Db, "db")),
+    )
 }
 
 #[tokio::test]

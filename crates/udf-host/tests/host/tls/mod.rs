@@ -28,8 +28,15 @@ impl Remote {
         Self::showing(puppets, &ca.issue(Role::Runner, &[HOST]).unwrap(), ca, options).await
     }
 
-    async fn showing(puppets: &Puppets, own: &Issued, trusted: &DevelopmentCa, options: &str) -> Self {
-        for (name, text) in [("cert", &own.certificate), ("key", &own.key), ("ca", &trusted.certificate())] {
+    async fn showing(
+        puppets: &Puppets,
+        own: &Issued,
+        trusted: &DevelopmentCa,
+        options: &str,
+    ) -> Self {
+        for (name, text) in
+            [("cert", &own.certificate), ("key", &own.key), ("ca", &trusted.certificate())]
+        {
             fs::write(puppets.path(name), text).unwrap();
         }
         let mut process = puppets.launch(&format!(

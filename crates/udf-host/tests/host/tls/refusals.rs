@@ -21,13 +21,21 @@ fn expired(ca: &DevelopmentCa, role: Role, name: &str) -> Issued {
     ca.issue_for_period(role, &[name], now - 9 * DAY..now - 3 * DAY).unwrap()
 }
 
-async fn assert_refused(runner: &mut Remote, db: &Issued, ca: &DevelopmentCa, [at_db, at_runner]: [&str; 2]) {
+async fn assert_refused(
+    runner: &mut Remote,
+    db: &Issued,
+    ca: &DevelopmentCa,
+    [at_db, at_runner]: [&str; 2],
+) {
     let error = udf_host::connect(runner.endpoint(db, ca), Config::default()).await.unwrap_err();
     assert_eq!(error.message(), format!("cannot connect to {}: {at_db}", runner.address));
     assert_eq!(error.code(), ErrorCode::PermissionDenied);
     assert!(error.was_never_sent());
     let line = runner.process.next_line().await;
-    assert!(line.starts_with("refused a connection from 127.0.0.1:") && line.ends_with(at_runner), "{line}");
+    assert!(
+        line.starts_with("refused a connection from 127.0.0.1:") && line.ends_with(at_runner),
+        "{line}"
+    );
 }
 
 #[tokio::test]
@@ -37,12 +45,20 @@ async fn a_runner_with_an_unfit_certificate_is_refused() {
     let db = ca.issue(Role::Db, &["db"]).unwrap();
     for (shown, fault, complaint) in [
         (
-            ca.issue(Role::Runner, &["runner.test", "::1"]).unwrap(),
-            r#"has the wrong name: it is for "runner.test", "0::1", not "127.0.0.1""#,
+            ca.issue(Role::Runner, &["runner.test", "192.0.2.1"]).unwrap(),
+            r#"has the wrong name: it is for "runner.test", "192.0.2.1", not "127.0.0.1""#,
             "it has the wrong name, or is otherwise invalid",
         ),
-        (expired(&ca, Role::Runner, HOST), "expired 3 days ago", "it has expired, or is not valid yet"),
-        (stranger.issue(Role::Runner, &[HOST]).unwrap(), "is from an unknown CA", "it is from an unknown CA"),
+        (
+            expired(&ca, Role::Runner, HOST),
+            "expired 3 days ago",
+            "it has expired, or is not valid yet",
+        ),
+        (
+            stranger.issue(Role::Runner, &[HOST]).unwrap(),
+            "is from an unknown CA",
+            "it is from an unknown CA",
+        ),
         (db.clone(), "was made for another purpose", "it was made for another purpose"),
     ] {
         let mut runner = Remote::showing(&puppets, &shown, &ca, "").await;
@@ -64,8 +80,16 @@ async fn a_db_with_an_unfit_certificate_is_refused() {
     for (shown, fault, complaint) in [
         (expired(&ca, Role::Db, "db"), "expired 3 days ago", "it has expired, or is not valid yet"),
         (early, "is not valid for another 3 days", "it has expired, or is not valid yet"),
-        (stranger.issue(Role::Db, &["db"]).unwrap(), "is from an unknown CA", "it is from an unknown CA"),
-        (ca.issue(Role::Runner, &["db"]).unwrap(), "was made for another purpose", "it was made for another purpose"),
+        (
+            stranger.issue(Role::Db, &["db"]).unwrap(),
+            "is from an unknown CA",
+            "it is from an unknown CA",
+        ),
+        (
+            ca.issue(Role::Runner, &["db"]).unwrap(),
+            "was made for another purpose",
+            "it was made for another purpose",
+        ),
     ] {
         let messages = [
             &*format!("the runner refused our certificate: {complaint}"),
@@ -81,8 +105,11 @@ async fn only_a_whole_name_on_the_list_is_let_in() {
     let (puppets, ca) = (Puppets::new(), DevelopmentCa::new().unwrap());
     let mut runner = Remote::start(&puppets, &ca, "").await;
     for name in ["guest", "db2", "db.test", "my.db"] {
-        let message = format!("the DB's identity is not allowed by the runner: its certificate is for {name:?}");
-        assert_refused(&mut runner, &ca.issue(Role::Db, &[name]).unwrap(), &ca, [&message; 2]).await;
+        let message = format!(
+            "the DB's identity is not allowed by the runner: its certificate is for {name:?}"
+        );
+        assert_refused(&mut runner, &ca.issue(Role::Db, &[name]).unwrap(), &ca, [&message; 2])
+            .await;
     }
     let second_name = runner.endpoint(&ca.issue(Role::Db, &["guest", "db"]).unwrap(), &ca);
     udf_host::connect(second_name, Config::default()).await.unwrap();

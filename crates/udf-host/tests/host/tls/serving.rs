@@ -108,7 +108,10 @@ async fn a_runner_does_not_start_without_all_of_its_settings() {
     let puppets = Puppets::new();
     let files = "--tls-cert=cert --tls-key=key --tls-ca=ca";
     for (arguments, complaint) in [
-        ("--listen=tls://127.0.0.1:0".to_owned(), "needs --tls-cert, --tls-key, --tls-ca and --tls-allow"),
+        (
+            "--listen=tls://127.0.0.1:0".to_owned(),
+            "needs --tls-cert, --tls-key, --tls-ca and --tls-allow",
+        ),
         (format!("--listen=tls://127.0.0.1:0 {files}"), "required arguments were not provided"),
         (format!("--listen=tls://127.0.0.1:0 {files} --tls-allow=db"), "cannot read \"cert\""),
         (format!("--listen=unix:socket {files} --tls-allow=db"), "only for a tls:// address"),
