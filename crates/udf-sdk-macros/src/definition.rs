@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, ExprLit, Ident, ItemFn, Lit, Result, parse_quote};
+use syn::{Attribute, Expr, ExprLit, Ident, ItemFn, Lit, Result};
 
 use crate::function::{Function, variable};
 use crate::options::{Named, Options};
@@ -157,7 +157,8 @@ impl FreeFunction {
         let (name, docs) =
             (&sig.ident, attributes.iter().filter(|attribute| attribute.path().is_ident("doc")));
         let mut original = self.item.clone();
-        original.sig.ident = parse_quote!(call);
+        original.sig.ident = Ident::new("call", name.span());
+        original.attrs.retain(|attribute| !attribute.path().is_ident("doc"));
         quote! {
             #(#docs)*
             #vis fn #name() -> ::udf_sdk::Definition {
@@ -169,7 +170,6 @@ impl FreeFunction {
             #vis enum #name {}
 
             impl #name {
-                #[inline]
                 #original
             }
         }

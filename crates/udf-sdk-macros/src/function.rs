@@ -4,11 +4,13 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{FnArg, Ident, Pat, PatType, Result, ReturnType, Signature, Type, parse_quote};
+use syn::{
+    FnArg, GenericParam, Ident, Pat, PatType, Result, ReturnType, Signature, Type, parse_quote,
+};
 
 use crate::options::Named;
 use crate::refuse;
-use crate::types::{detached, first_type, named, referent};
+use crate::types::{bare, detached, first_type, named, referent};
 
 /// A variable of the generated code, which no name of the user's can collide with.
 pub(crate) fn variable(name: &str) -> Ident {
@@ -38,7 +40,10 @@ pub(crate) struct Function {
 impl Function {
     /// Reads a signature, and removes our attributes from its parameters.
     pub(crate) fn read(signature: &mut Signature) -> Result<Self> {
-        if let Some(generic) = signature.generics.type_params().next() {
+        let mut generics = signature.generics.params.iter();
+        if let Some(generic) =
+            generics.find(|generic| !matches!(generic, GenericParam::Lifetime(_)))
+        {
             return refuse(
                 generic,
                 "a script cannot be generic: its types decide its SQL signature",
@@ -68,8 +73,7 @@ impl Function {
         let (sql, state) = (take("sql"), take("state"));
         let (ty, position) = (&*parameter.ty, self.passed.len());
         let pointee = referent(ty).unwrap_or(ty);
-        let is_mutable =
-            matches!(crate::types::bare(ty), Type::Reference(to) if to.mutability.is_some());
+        let is_mutable = matches!(bare(ty), Type::Reference(to) if to.mutability.is_some());
         if state.is_some() {
             if !is_mutable {
                 return refuse(ty, "take `#[state]` as `&mut T`, where `T: Default`");

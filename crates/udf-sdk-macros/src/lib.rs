@@ -19,6 +19,8 @@ mod definition;
 mod function;
 mod options;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use proc_macro::TokenStream;

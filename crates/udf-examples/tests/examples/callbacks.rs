@@ -63,6 +63,16 @@ async fn queries_bind_parameters_and_stream_results() {
 }
 
 #[tokio::test]
+async fn a_callback_that_the_db_lacks_is_the_fault_of_the_script() {
+    let db = Db::granting(Callbacks::new().grant_call("execute_query")).await;
+    assert_fails(
+        db.client.invoke(execute("forward", "sql", "SELECT")).await,
+        ErrorCode::ScriptError,
+        "execute_query",
+    );
+}
+
+#[tokio::test]
 async fn an_executed_script_forwards_a_result_or_its_failure() {
     let db = mirror().await;
     let forward = |sql| db.client.fetch(execute("forward", "sql", sql)).try_collect::<Vec<_>>();

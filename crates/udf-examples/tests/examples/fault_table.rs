@@ -50,11 +50,11 @@ async fn pieces_of_a_split_batch_differ() {
 #[tokio::test]
 async fn narrow_floats_keep_their_values() {
     let db = Db::start().await;
-    assert_eq!(db.rows("SCALAR halves() EMITS (x DOUBLE)", &[""]).await, ["1", "0.5"]);
+    assert_eq!(db.rows("SCALAR halves() EMITS (x DOUBLE)", &[""]).await, ["1.0", "0.5"]);
     let echo = declare("SCALAR echo(x DOUBLE) EMITS (x DOUBLE)");
     assert_eq!(
         db.collect(&echo, [batch(Float32Array::from(vec![1.0, 0.5]))]).await.unwrap(),
-        ["1", "0.5"]
+        ["1.0", "0.5"]
     );
 }
 
@@ -207,5 +207,5 @@ async fn busy_user_code_does_not_look_dead() {
     let mut config = Config::default();
     config.silence_timeout = Duration::from_secs(2);
     let db = Db::start_with("lively", config, Callbacks::new()).await;
-    assert_eq!(db.rows("SCALAR sleep(seconds DOUBLE) RETURNS DOUBLE", &["3"]).await, ["3"]);
+    assert_eq!(db.rows("SCALAR sleep(seconds DOUBLE) RETURNS DOUBLE", &["3"]).await, ["3.0"]);
 }

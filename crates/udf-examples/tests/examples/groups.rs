@@ -60,15 +60,15 @@ async fn unread_rows_are_skipped() {
 async fn reset_replays_the_group() {
     let groups: &[&[&str]] = &[&["1", "NULL", "3"], &["5"], &["-1", "1"], &["2", "2", "4"]];
     let due = [
-        "0|1|0.25",
+        "0|1.0|0.25",
         "0|NULL|NULL",
-        "0|3|0.75",
-        "1|5|1",
-        "2|-1|NULL",
-        "2|1|NULL",
-        "3|2|0.25",
-        "3|2|0.25",
-        "3|4|0.5",
+        "0|3.0|0.75",
+        "1|5.0|1.0",
+        "2|-1.0|NULL",
+        "2|1.0|NULL",
+        "3|2.0|0.25",
+        "3|2.0|0.25",
+        "3|4.0|0.5",
     ];
     check(&Db::start().await, SHARE, groups, &due).await;
 }

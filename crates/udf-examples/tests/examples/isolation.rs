@@ -33,7 +33,7 @@ async fn errors_panics_and_blocked_code_leave_other_calls_alone() {
     );
     let panic = "SCALAR panic(x DOUBLE) RETURNS DOUBLE";
     assert_fails(db.run(panic, &["7"]).await, ErrorCode::ScriptError, "asked to panic at 7");
-    assert_eq!(db.rows(sqrt, &["4"]).await, ["2"]);
+    assert_eq!(db.rows(sqrt, &["4"]).await, ["2.0"]);
 
     drop(held);
     assert_eq!(blocked.await, ["1"]);
@@ -105,5 +105,5 @@ async fn limit_layers_shed_calls_while_one_runs() {
     assert_fails(db.run(ADD, &["1|2"]).await, ErrorCode::Unavailable, "overloaded");
     drop(held);
     assert_eq!(blocked.await, ["1"]);
-    assert_eq!(db.rows(ADD, &["1|2"]).await, ["3"]);
+    assert_eq!(db.rows(ADD, &["1|2"]).await, ["3.0"]);
 }

@@ -1,5 +1,6 @@
 //! Scripts written with the SDK, each in a runner process, called over its socket.
 
+mod accumulators;
 mod callbacks;
 mod fault_table;
 mod groups;

@@ -23,7 +23,7 @@ async fn the_example_program_serves_over_the_socket_and_the_ring() {
 #[tokio::test]
 async fn names_match_as_identifiers() {
     let db = Db::start().await;
-    assert_eq!(db.rows(&ADD.to_uppercase(), &["1|2"]).await, ["3"]);
+    assert_eq!(db.rows(&ADD.to_uppercase(), &["1|2"]).await, ["3.0"]);
     assert_fails(
         db.run("SCALAR nobody(x INT) RETURNS INT", &["1"]).await,
         ErrorCode::UnknownScript,

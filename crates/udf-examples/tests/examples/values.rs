@@ -36,7 +36,7 @@ async fn numbers_convert_exactly_or_not_at_all() {
     for declared in ["DECIMAL(3,0)", "INT", "BIGINT", "DECIMAL(9,2)", "DOUBLE"] {
         let byte = format!("SCALAR byte(small {declared}) RETURNS {declared}");
         let rows = db.rows(&byte, &["255", "NULL"]).await;
-        assert_eq!([rows[0].trim_end_matches(".00"), &rows[1]], ["255", "NULL"]);
+        assert_eq!([rows[0].trim_end_matches(['0', '.']), &rows[1]], ["255", "NULL"]);
         for value in ["256", "-1"] {
             assert_fails(
                 db.run(&byte, &[value]).await,

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use udf_sdk::arrow_array::{
-    Array, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray,
-};
+use udf_sdk::arrow_array::{BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
 use udf_sdk::types::{Columns, Shape, Signature};
 use udf_sdk::{
     Definition, Emitter, Expanded, Group, Result, Runner, aggregate, batch, scalar, set,

@@ -132,7 +132,6 @@ impl<T: Arrays, E: Into<Error>> Arrays for Result<T, E> {
 macro_rules! tuples {
     () => {};
     ($first:ident $($T:ident)*) => {
-        #[diagnostic::do_not_recommend]
         #[allow(non_snake_case)]
         impl<$first: Arrays + ColumnArray, $($T: Arrays + ColumnArray),*> Arrays for ($first, $($T,)*) {
             const WIDTH: usize = 1 $(+ $T::WIDTH)*;

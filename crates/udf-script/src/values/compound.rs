@@ -73,7 +73,6 @@ macro_rules! tuples {
     (@one $($T:ident $value:ident)*) => {
         #[allow(non_snake_case, unused_variables, clippy::unused_unit)]
         const _: () = {
-            #[diagnostic::do_not_recommend]
             impl<$($T: Arguments),*> Arguments for ($($T,)*) {
                 const WIDTH: usize = 0 $(+ $T::WIDTH)*;
                 type Value<'a> = ($($T::Value<'a>,)*);
@@ -98,7 +97,6 @@ macro_rules! tuples {
                 }
             }
 
-            #[diagnostic::do_not_recommend]
             impl<$($T: Row),*> Row for ($($T,)*) {
                 const WIDTH: usize = 0 $(+ $T::WIDTH)*;
                 type Value<'a> = ($($T::Value<'a>,)*);

@@ -16,6 +16,16 @@ use crate::Result;
 /// A `DECIMAL`: `units` × 10<sup>-`scale`</sup>. Two are equal when their values are.
 ///
 /// An argument has its column's scale. A result may have any, if its column can hold the value exactly.
+///
+/// ```
+/// use udf_script::Decimal;
+///
+/// let price = Decimal::new(-50, 3);
+/// assert_eq!(price.to_string(), "-0.050");
+/// assert_eq!(price, Decimal::new(-5, 2));
+/// assert_eq!(price.rescale(1), None);
+/// assert!(Decimal::new(i128::MIN, 0) < price && price < Decimal::new(i128::MAX, 0));
+/// ```
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Decimal {
     /// The digits, without the point.

@@ -185,8 +185,14 @@ fn protocol_error(script: &dyn Script, error: &udf_script::Error) -> Error {
         ErrorKind::Mismatch => ErrorCode::InvalidPayload,
         ErrorKind::Value => ErrorCode::InvalidData,
         ErrorKind::Cancelled => ErrorCode::Cancelled,
-        // A denied callback or a failed seek keeps its code.
-        _ => error.find::<Error>().map_or(ErrorCode::ScriptError, Error::code),
+        // A denied callback or a failed seek keeps its code, unless that would say that this call never ran.
+        _ => match error.find::<Error>().map(Error::code) {
+            None
+            | Some(ErrorCode::UnknownCall | ErrorCode::UnknownScript | ErrorCode::Unavailable) => {
+                ErrorCode::ScriptError
+            }
+            Some(code) => code,
+        },
     };
     let message = error.to_string();
     let message = message

@@ -68,8 +68,8 @@ pub(super) fn check_declaration(script: &dyn Script, call: &Metadata) -> Result<
         ));
     }
     let large = script.large_columns();
-    let sides: [(_, _, _, fn(&Metadata, usize) -> bool); 2] = [
-        (&signature.input, large.input, call.input(), Metadata::is_large_input),
+    let sides = [
+        (&signature.input, large.input, call.input(), Metadata::is_large_input as fn(_, _) -> _),
         (&signature.output, large.output, call.output(), Metadata::is_large_output),
     ];
     for (own, large, declared, is_large) in sides {
