@@ -1,0 +1,3 @@
+//! Judges any runner or DB against the Exasol UDF protocol v2.
+
+pub mod peer;
