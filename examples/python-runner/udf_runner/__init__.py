@@ -1,0 +1,1 @@
+"""A runner for Exasol's UDF protocol v2, on flatc's bindings and pyarrow."""
