@@ -12,6 +12,7 @@ mod script;
 mod sort;
 mod tasks;
 mod terminal;
+mod timeout;
 
 use std::process::ExitCode;
 

@@ -13,6 +13,9 @@ pub(crate) struct RunnerOptions {
     /// Use the runner that listens at unix:PATH
     #[arg(long, value_name = "ADDR")]
     connect: Option<Address>,
+    /// The most memory that a started runner may allocate, its threads' stacks included [default: no cap]
+    #[arg(long, value_name = "MIB", conflicts_with = "connect", value_parser = clap::value_parser!(u32).range(1..))]
+    runner_memory: Option<u32>,
 }
 
 impl RunnerOptions {
@@ -26,12 +29,16 @@ impl RunnerOptions {
     }
 
     fn command(&self) -> Result<RunnerCommand> {
-        Ok(match &self.runner {
+        let command = match &self.runner {
             Some(line) => RunnerCommand::parse(line)?.show_output(true),
             None => {
                 let program = std::env::current_exe().context("cannot find the example runner")?;
                 RunnerCommand::new(program).arg("serve")
             }
+        };
+        Ok(match self.runner_memory {
+            Some(mebibytes) => command.memory_cap(u64::from(mebibytes) << 20),
+            None => command,
         })
     }
 }

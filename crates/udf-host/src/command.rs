@@ -6,12 +6,16 @@ use std::time::Duration;
 
 use crate::{Error, ErrorCode, RunnerProcess};
 
+/// Sets the soft and the hard limit, and then becomes the runner, whose words stay arguments.
+const WITHIN_MEMORY_CAP: &str = r#"ulimit -d "$1" && shift && exec "$@""#;
+
 /// A program that serves scripts, with its arguments. It can be started many times.
 #[derive(Clone)]
 pub struct RunnerCommand {
     program: OsString,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    pub(crate) memory_cap: Option<u64>,
     pub(crate) start_timeout: Duration,
     pub(crate) shows_output: bool,
 }
@@ -23,6 +27,7 @@ impl RunnerCommand {
             program: program.into(),
             args: Vec::new(),
             env: Vec::new(),
+            memory_cap: None,
             start_timeout: Duration::from_secs(30),
             shows_output: false,
         }
@@ -60,6 +65,18 @@ impl RunnerCommand {
         self
     }
 
+    /// Caps the bytes that the runner may allocate, and each of its children. There is no cap by
+    /// default. Past it an allocation fails, which ends most programs, and
+    /// [`RunnerProcess::explain`] names the cap.
+    ///
+    /// It is the kernel's `RLIMIT_DATA`, so it counts heaps and thread stacks whether or not they
+    /// are used, and no shared memory. A runner on `udf-sdk` needs about 32 MiB, and 8 MiB of stack
+    /// for each call that runs at once.
+    #[must_use]
+    pub fn memory_cap(self, bytes: u64) -> Self {
+        Self { memory_cap: Some(bytes), ..self }
+    }
+
     /// Sets how long the runner may take to listen, 30 s by default.
     #[must_use]
     pub fn start_timeout(self, start_timeout: Duration) -> Self {
@@ -84,7 +101,16 @@ impl RunnerCommand {
     }
 
     pub(crate) fn to_std(&self) -> Command {
-        let mut command = Command::new(&self.program);
+        let mut command = match self.memory_cap {
+            None => Command::new(&self.program),
+            Some(bytes) => {
+                // The kernel takes a limit of zero to mean none.
+                let kibibytes = (bytes >> 10).max(1).to_string();
+                let mut shell = Command::new("/bin/sh");
+                shell.args(["-c", WITHIN_MEMORY_CAP, "udf-runner", &kibibytes]).arg(&self.program);
+                shell
+            }
+        };
         command.args(&self.args).envs(self.env.iter().cloned());
         command
     }

@@ -25,6 +25,7 @@ const EXIT_GRACE: Duration = Duration::from_secs(1);
 /// The runner's own children may keep its output open.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
+const MIB: f64 = (1 << 20) as f64;
 
 /// A runner that this process has started. Dropping it kills the runner and its children, and
 /// removes its socket.
@@ -37,6 +38,7 @@ pub struct RunnerProcess {
     first_connection: Mutex<Option<UnixStream>>,
     group: Group,
     output: Output,
+    memory_cap: Option<u64>,
 }
 
 impl RunnerProcess {
@@ -73,8 +75,8 @@ impl RunnerProcess {
         runner.arg("--listen").arg(address);
         runner.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
         let group = Group::start(runner, folder)?;
-        let address = Address::Unix(path.clone());
-        Ok((Self { address, first_connection: Mutex::default(), group, output }, path))
+        let (address, memory_cap) = (Address::Unix(path.clone()), command.memory_cap);
+        Ok((Self { address, first_connection: Mutex::default(), group, output, memory_cap }, path))
     }
 
     async fn await_listener(&self, path: &Path) -> Option<LocalStream> {
@@ -129,8 +131,8 @@ impl RunnerProcess {
         }
     }
 
-    /// Adds the runner's exit status and the end of its output to an error that they may explain:
-    /// a lost connection, a timeout or a broken rule. Other errors stay as they are.
+    /// Adds the runner's exit status, its memory cap and the end of its output to an error that
+    /// they may explain: a lost connection, a timeout or a broken rule. Other errors stay as they are.
     pub async fn explain(&self, error: Error) -> Error {
         match error.code() {
             ErrorCode::Unavailable => wait_until(EXIT_GRACE, || self.exit_status().is_some()).await,
@@ -145,6 +147,9 @@ impl RunnerProcess {
         if let Some(status) = self.exit_status() {
             wait_until(OUTPUT_GRACE, || self.output.is_complete()).await;
             message += &format!("; the runner ended with {status}");
+        }
+        if let Some(bytes) = self.memory_cap {
+            message += &format!("; its memory was capped at {} MiB", bytes as f64 / MIB);
         }
         let tail = self.output.tail();
         if !tail.is_empty() {

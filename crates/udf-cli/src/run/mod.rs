@@ -20,6 +20,7 @@ use crate::runners::{Runner, RunnerOptions};
 use crate::script::Script;
 use crate::tasks::blocking;
 use crate::terminal::quoted;
+use crate::timeout::{Timeout, within};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct RunArgs {
@@ -33,6 +34,9 @@ pub(crate) struct RunArgs {
     /// The memory for sorting; what does not fit goes to TMPDIR
     #[arg(long, value_name = "MIB", default_value_t = 192, value_parser = clap::value_parser!(u32).range(1..))]
     sort_memory: u32,
+    /// Fail, and kill a started runner, if the whole run takes longer than this [default: no limit]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<Timeout>,
     #[command(flatten)]
     columns: ColumnOptions,
     #[command(flatten)]
@@ -44,9 +48,9 @@ pub(crate) struct RunArgs {
 }
 
 pub(crate) async fn run(args: RunArgs) -> Result<()> {
-    let progress = Progress::default();
+    let (progress, timeout) = (Progress::default(), args.timeout);
     tokio::select! {
-        outcome = run_counting(args, &progress) => outcome,
+        outcome = within(timeout, run_counting(args, &progress)) => outcome,
         never = progress.show() => match never {},
     }
 }

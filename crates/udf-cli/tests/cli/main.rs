@@ -1,5 +1,6 @@
 //! The `udf` command, as people use it.
 
+mod caps;
 mod csv;
 mod endings;
 mod formats;
