@@ -22,17 +22,19 @@ pub(crate) fn call_span(side: &'static str, name: &str) -> Span {
     )
 }
 
-/// Records counts and the error's code. Payloads and messages stay out, since they may hold secrets.
+/// Records the error's code now, and the counts once the last rows have left. Payloads and
+/// messages stay out, since they may hold secrets.
 pub(crate) fn record_end(span: &Span, call: &Call, error: Option<ErrorCode>) {
     if span.is_disabled() {
         return;
     }
-    let traffic = call.traffic();
-    span.record("stream", call.id().0)
-        .record("rows_sent", traffic.rows_sent)
-        .record("bytes_sent", traffic.bytes_sent)
-        .record("rows_received", traffic.rows_received)
-        .record("bytes_received", traffic.bytes_received)
-        .record("credit_wait_us", u64::try_from(traffic.credit_wait.as_micros()).ok())
-        .record("error", error.map(ErrorCode::name));
+    span.record("stream", call.id().0).record("error", error.map(ErrorCode::name));
+    let span = span.clone();
+    call.report_traffic(move |traffic| {
+        span.record("rows_sent", traffic.rows_sent)
+            .record("bytes_sent", traffic.bytes_sent)
+            .record("rows_received", traffic.rows_received)
+            .record("bytes_received", traffic.bytes_received)
+            .record("credit_wait_us", u64::try_from(traffic.credit_wait.as_micros()).ok());
+    });
 }

@@ -160,6 +160,16 @@ impl Call {
         poll_fn(|cx| self.poll_closed(cx)).await
     }
 
+    /// Has `report` told what the call has moved in all. Data that is queued when this handle is
+    /// closed counts too.
+    pub fn report_traffic(&self, report: impl FnOnce(Traffic) + Send + 'static) {
+        self.shared.with(|state| {
+            if let Some(waiters) = state.calls.get_mut(&self.id) {
+                waiters.on_removal = Some(Box::new(report));
+            }
+        });
+    }
+
     /// What the call has moved so far.
     pub fn traffic(&self) -> Traffic {
         self.with(|session, id| session.traffic(id))

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use udf_wire::Payload;
 
-use crate::{CallId, Error, Event, Session};
+use crate::{CallId, Error, Event, Session, Traffic};
 
 pub(super) struct Shared {
     state: Mutex<State>,
@@ -42,6 +42,7 @@ pub(super) struct Waiters {
     pub(super) reader: Option<Waker>,
     pub(super) writer: Option<Waker>,
     pub(super) watcher: Option<Waker>,
+    pub(super) on_removal: Option<Box<dyn FnOnce(Traffic) + Send>>,
     pub(super) _slot: Option<OwnedSemaphorePermit>,
 }
 
@@ -78,6 +79,9 @@ impl Shared {
             self.slots.close();
         }
         news.wakers.into_iter().for_each(Waker::wake);
+        for (call, traffic) in news.removed {
+            call.on_removal.into_iter().for_each(|report| report(traffic));
+        }
         result
     }
 
@@ -112,7 +116,7 @@ pub(super) fn register(place: &mut Option<Waker>, cx: &Context<'_>) {
 struct News {
     wakers: Vec<Waker>,
     /// Dropping these frees slots, which wakes tasks too.
-    removed: Vec<Waiters>,
+    removed: Vec<(Waiters, Traffic)>,
     has_connection_changed: bool,
     is_closing: bool,
 }
@@ -140,7 +144,9 @@ impl State {
                             .extend([reader, writer, watcher].into_iter().filter_map(Option::take));
                     }
                 }
-                Event::Removed(id) => news.removed.extend(self.calls.remove(&id)),
+                Event::Removed(id, traffic) => {
+                    news.removed.extend(self.calls.remove(&id).map(|call| (call, traffic)));
+                }
                 Event::Control(payload) => self.control.push(payload),
             }
         }

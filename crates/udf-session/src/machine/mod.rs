@@ -83,8 +83,8 @@ pub enum Event {
     Writable(CallId),
     /// The call has new payloads or a seek, or is closed.
     Changed(CallId),
-    /// The call is gone, and its slot is free.
-    Removed(CallId),
+    /// The call is gone, and its slot is free. This is all that it has moved.
+    Removed(CallId, Traffic),
     /// A payload on stream 0 that the session has no use for.
     Control(Payload),
 }
@@ -195,7 +195,7 @@ impl Session {
         {
             self.removed_traffic = self.removed_traffic + call.traffic;
             self.streams_of(id).slots -= 1;
-            self.events.push_back(Event::Removed(id));
+            self.events.push_back(Event::Removed(id, call.traffic));
         }
     }
 }
