@@ -33,7 +33,7 @@ struct Parts {
 }
 
 /// Collects the parts of a [`Metadata`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct MetadataBuilder {
     script_name: String,
@@ -44,7 +44,7 @@ pub struct MetadataBuilder {
     output: Side,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 struct Side {
     columns: Vec<Column>,
     large: Vec<usize>,
@@ -157,6 +157,7 @@ fn is_large(column: &udf_payloads::Column) -> bool {
     column.extra.get(LARGE_VALUE).is_some_and(|value| *value == true)
 }
 
+/// Leaves out the source, which may hold secrets.
 impl fmt::Debug for Metadata {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Metadata")
@@ -165,6 +166,12 @@ impl fmt::Debug for Metadata {
             .field("input", &self.input())
             .field("output", &self.output())
             .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for MetadataBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MetadataBuilder").field(&self.clone().build()).finish()
     }
 }
 

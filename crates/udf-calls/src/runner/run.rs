@@ -50,7 +50,7 @@ pub struct RunOutput {
 }
 
 impl Router {
-    /// Answers `Run`.
+    /// Answers `Run`. To make one on a router in this process, write `CallExt::run(&router, ..)`.
     #[must_use]
     pub fn run<F, Fut>(self, handler: F) -> Self
     where
