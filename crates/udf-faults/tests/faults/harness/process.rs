@@ -1,0 +1,112 @@
+//! A child under a memory cap, and what the kernel says of it.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+use tempfile::TempDir;
+
+use super::{MIB, Setup, wait_for};
+
+/// Dropping it kills the child. The child also ends by itself when its input closes.
+pub(crate) struct Process {
+    pub child: Child,
+    folder: TempDir,
+}
+
+/// What a process holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Usage {
+    /// Bytes of its own, without its program's pages.
+    pub memory: usize,
+    pub threads: usize,
+    pub descriptors: usize,
+    /// Rings that it has mapped.
+    pub rings: usize,
+}
+
+impl Process {
+    pub(super) fn start(setup: Setup, is_runner: bool) -> Result<Self> {
+        let folder = TempDir::new()?;
+        let mut command = Command::new(env!("CARGO_BIN_EXE_udf-victim"));
+        if is_runner {
+            let mut address = OsString::from("unix:");
+            address.push(folder.path().join("runner"));
+            command.arg("--listen").arg(address);
+        }
+        command.args(setup.is_impatient.then_some("--impatient"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let child = command.stderr(File::create(folder.path().join("errors"))?).spawn()?;
+        let process = Self { child, folder };
+        let (id, files) = (Pid::from_child(&process.child), getrlimit(Resource::Nofile).maximum);
+        for (resource, limit) in [
+            (Resource::Data, Some(setup.memory_cap as u64)),
+            (Resource::Nofile, files),
+            (Resource::Core, Some(0)),
+        ] {
+            prlimit(Some(id), resource, Rlimit { current: limit, maximum: limit })?;
+        }
+        Ok(process)
+    }
+
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn about(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.child.id())
+    }
+
+    fn status(&self, key: &str) -> Result<usize> {
+        let status = fs::read_to_string(self.about("status"))?;
+        let value = status.lines().find_map(|line| line.strip_prefix(key));
+        Ok(value.context("the victim is dead")?.trim().trim_end_matches(" kB").parse()?)
+    }
+
+    pub(crate) fn usage(&self) -> Result<Usage> {
+        Ok(Usage {
+            memory: self.status("RssAnon:")? << 10,
+            threads: self.status("Threads:")?,
+            descriptors: fs::read_dir(self.about("fd"))?.count(),
+            rings: fs::read_to_string(self.about("maps"))?.matches("/memfd:").count(),
+        })
+    }
+
+    /// Its usage once it has let go of every connection, and its idle threads have ended.
+    pub(crate) fn idle_usage(&self, threads: usize, descriptors: usize) -> Result<Usage> {
+        wait_for("the victim to let go of its threads, descriptors and rings", || {
+            let is_busy = |it: &Usage| {
+                it.threads > threads || it.descriptors > descriptors || it.rings > 0
+            };
+            Some(self.usage()).filter(|usage| !usage.as_ref().is_ok_and(is_busy))
+        })
+    }
+
+    pub(crate) fn check_peak(&self, limit: usize) -> Result<()> {
+        let peak = self.status("VmHWM:")? << 10;
+        ensure!(peak <= limit, "it took {} MiB, and may take {}", peak / MIB, limit / MIB);
+        Ok(())
+    }
+
+    /// Neither end prints anything but a panic or a failed allocation.
+    pub(crate) fn check_silent(&self) -> Result<()> {
+        let errors = fs::read_to_string(self.path("errors"))?;
+        ensure!(errors.is_empty(), "the victim printed: {errors:.2000}");
+        Ok(())
+    }
+
+    pub(crate) fn kill(&mut self) -> Result<()> {
+        self.child.kill().and_then(|()| self.child.wait())?;
+        self.check_silent()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // For the test that is failing because of it.
+        self.kill().unwrap_or_else(|error| eprintln!("{error}"));
+    }
+}
