@@ -136,15 +136,27 @@ async fn large_groups_are_replayed_by_the_db_and_small_ones_are_not() {
 }
 
 #[tokio::test]
-async fn a_group_that_the_db_cannot_keep_fails_only_a_script_that_rewinds() {
-    let (db, mut scant) = (Db::start().await, Retention::default());
-    (scant.memory_bytes, scant.disk_bytes) = (1 << 20, 0);
-    let error = sizes_by_share(&db, ones(&[20]), &scant).await.unwrap_err();
+async fn a_group_that_the_db_cannot_keep_fails_its_call() {
+    let scant = Retention { memory_bytes: 1 << 20, disk_bytes: 0, folder: None };
+    let error = sizes_by_share(&Db::start().await, ones(&[20]), &scant).await.unwrap_err();
     assert_eq!(error.code(), ErrorCode::SeekUnavailable, "{error}");
-    let script = declare("SET first(x DOUBLE) RETURNS INT");
-    let output: Vec<_> =
-        db.stream(&script, ones(&[20])).with_retention(&scant).try_collect().await.unwrap();
-    assert_eq!(lines(&script, &output[0]), ["1"]);
+}
+
+#[tokio::test]
+async fn the_db_keeps_only_what_the_script_may_rewind_to() {
+    let (db, folder) = (Db::start().await, tempfile::tempdir().unwrap());
+    let no_disk = Retention { folder: Some(folder.path().join("missing")), ..Retention::default() };
+    let row = Input::from(batch(arrow_array::StringArray::from(vec!["x".repeat(1 << 20)])));
+    let count_results = |declaration, group_size: usize| {
+        let starts = |at: usize| at.is_multiple_of(group_size).then_some(0).into_iter().collect();
+        let input: Vec<_> = (0..48).map(|at| row.clone().group_starts(starts(at))).collect();
+        let output = db.stream(&declare(declaration), input).with_retention(&no_disk);
+        output.try_fold(0, async |rows, output| Ok(rows + output.columns.num_rows()))
+    };
+    assert_eq!(count_results("SET characters(text CLOB) RETURNS INT", 48).await.unwrap(), 1);
+    let rewinding = "SET size_and_last(text CLOB) EMITS (size INT, last INT)";
+    assert_eq!(count_results(rewinding, 2).await.unwrap(), 24);
+    assert!(count_results(rewinding, 48).await.is_err());
 }
 
 #[tokio::test]
@@ -153,8 +165,8 @@ async fn the_size_of_a_huge_group_takes_no_memory() {
         Db::start().await,
         declare("SET size_and_last(text VARCHAR(2000000)) EMITS (size INT, last INT)"),
     );
-    let rows = (1..=200)
+    let rows = (1..=120)
         .map(|row| batch(arrow_array::StringArray::from(vec!["x".repeat(1_000_000 + row)])));
-    assert_eq!(db.collect(&script, rows).await.unwrap(), ["200|1000200"]);
-    assert!(db.peak_memory() < 100, "{} MiB", db.peak_memory());
+    assert_eq!(db.collect(&script, rows).await.unwrap(), ["120|1000120"]);
+    assert!(db.peak_memory() < 80, "{} MiB", db.peak_memory());
 }

@@ -1,6 +1,6 @@
 //! A `Run`'s streams as a script's exchange: ids, the ends of groups, and rewinding.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use udf_calls::runner::{RunInput, RunOutput};
 use udf_calls::types::Input;
@@ -42,28 +42,23 @@ struct Continued {
 impl Continued {
     fn hold(&mut self, rows: &Rows) {
         let Some(held) = &mut self.held else { return };
-        // Each array is charged for the whole allocation that it keeps alive, once for those that share it.
-        let mut buffers: Vec<_> = rows
-            .columns
-            .columns()
-            .iter()
-            .map(|array| array.to_data())
-            .flat_map(|data| {
-                data.buffers()
-                    .iter()
-                    .map(|buffer| (buffer.data_ptr(), buffer.capacity()))
-                    .collect::<Vec<_>>()
-            })
-            .collect();
-        buffers.dedup();
-        let overhead = 256 * (rows.columns.num_columns() + 1);
-        self.bytes += overhead + buffers.iter().map(|(_, bytes)| bytes).sum::<usize>();
+        self.bytes += footprint(rows);
         if self.bytes <= HELD_BYTES {
             held.push(rows.clone());
         } else {
             self.held = None;
         }
     }
+}
+
+/// The memory that a batch keeps alive: whole allocations, once for the arrays that share one.
+fn footprint(rows: &Rows) -> usize {
+    const ARRAY_OVERHEAD: usize = 256;
+    let arrays: Vec<_> = rows.columns.columns().iter().map(|array| array.to_data()).collect();
+    let buffers = arrays.iter().flat_map(|array| array.buffers());
+    let allocations: HashMap<_, _> =
+        buffers.map(|buffer| (buffer.data_ptr(), buffer.capacity())).collect();
+    allocations.values().sum::<usize>() + ARRAY_OVERHEAD * (arrays.len() + 1)
 }
 
 impl<'a> RunExchange<'a> {
