@@ -23,6 +23,8 @@ pub mod calls {
 #[must_use]
 pub struct Builder {
     schemas: Option<PathBuf>,
+    /// The names and texts of schemas that are in no folder.
+    schema_texts: Vec<(String, String)>,
     catalog: Option<PathBuf>,
 }
 
@@ -50,6 +52,12 @@ impl Builder {
         Self { schemas: Some(folder.into()), ..self }
     }
 
+    /// Adds a schema as if the folder held it under `file_name`: for example, one that schemars has derived.
+    pub fn schema(mut self, file_name: impl Into<String>, json: impl ToString) -> Self {
+        self.schema_texts.push((file_name.into(), json.to_string()));
+        self
+    }
+
     /// Reads the calls from a TOML file.
     pub fn catalog(self, file: impl Into<PathBuf>) -> Self {
         Self { catalog: Some(file.into()), ..self }
@@ -57,9 +65,10 @@ impl Builder {
 
     /// Checks the schemas, their examples and the catalog, and returns the code.
     pub fn generate(&self) -> Result<Generated, Error> {
-        let schemas = Schemas::load(self.schemas.as_deref())?;
-        let payloads = match &self.schemas {
-            Some(folder) => payloads::generate(&schemas, folder)?,
+        let schemas = Schemas::load(self.schemas.as_deref(), &self.schema_texts)?;
+        let first_text = self.schema_texts.first().map(|(name, _)| Path::new(name));
+        let payloads = match self.schemas.as_deref().or(first_text) {
+            Some(origin) => payloads::generate(&schemas, origin)?,
             None => String::new(),
         };
         let calls = match &self.catalog {

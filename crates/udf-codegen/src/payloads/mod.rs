@@ -18,9 +18,9 @@ use crate::schemas::{Definition, Schemas};
 use crate::source;
 use lower::Lowered;
 
-pub(crate) fn generate(schemas: &Schemas, folder: &Path) -> Result<String, Error> {
+pub(crate) fn generate(schemas: &Schemas, origin: &Path) -> Result<String, Error> {
     let lowered = Lowered::new(schemas)?;
-    let mut file = run_typify(&lowered).in_file(folder)?;
+    let mut file = run_typify(&lowered).in_file(origin)?;
     polish::polish(&mut file);
 
     let with_default = constructors::replan_defaults(&mut file.items);

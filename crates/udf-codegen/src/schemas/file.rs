@@ -27,9 +27,7 @@ impl SchemaFile {
         for entry in fs::read_dir(folder).in_file(folder)? {
             let path = entry.in_file(folder)?.path();
             if path.extension().is_some_and(|extension| extension == "json") {
-                let file = Self::parse(&path, &fs::read_to_string(&path).in_file(&path)?, false)?;
-                check::schema(&file.root).in_file(&path)?;
-                files.push(file);
+                files.push(Self::own(&path, &fs::read_to_string(&path).in_file(&path)?)?);
             }
         }
         if files.is_empty() {
@@ -37,6 +35,12 @@ impl SchemaFile {
         }
         files.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(files)
+    }
+
+    pub(super) fn own(path: &Path, text: &str) -> Result<Self, Error> {
+        let file = Self::parse(path, text, false)?;
+        check::schema(&file.root).in_file(path)?;
+        Ok(file)
     }
 
     pub(super) fn shared() -> Result<Vec<Self>, Error> {

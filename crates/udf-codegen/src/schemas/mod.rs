@@ -38,9 +38,12 @@ pub(crate) struct Schemas {
 }
 
 impl Schemas {
-    /// Reads and checks the schemas in `folder`, and adds the protocol's own.
-    pub(crate) fn load(folder: Option<&Path>) -> Result<Self, Error> {
+    /// Reads and checks the schemas in `folder` and in `texts`, and adds the protocol's own.
+    pub(crate) fn load(folder: Option<&Path>, texts: &[(String, String)]) -> Result<Self, Error> {
         let mut files = folder.map(SchemaFile::read_folder).transpose()?.unwrap_or_default();
+        for (name, text) in texts {
+            files.push(SchemaFile::own(Path::new(name), text)?);
+        }
         files.extend(SchemaFile::shared()?);
         let mut definitions = BTreeMap::<String, Definition>::new();
         for file in &files {

@@ -16,6 +16,10 @@ mod forecast {
         use crate::absent_crates::*;
         include!("snapshot/payloads.rs");
     }
+
+    pub mod calls {
+        include!("snapshot/calls.rs");
+    }
 }
 
 // These hide the crates that this package has and a user's may lack.

@@ -2,9 +2,12 @@ use std::path::Path;
 use std::{env, fs};
 
 use serde_json::{Value, json};
+use udf_calls::types::Shape;
+use udf_calls::{ErrorCode, Metadata, Payloads, TypedCall};
 use udf_codegen::Builder;
 use udf_payloads::{CharacterSet, Column, ColumnType, Digits, PayloadBody};
 
+use crate::forecast::calls::{CATALOG, Forecast, ForecastReply, GetModel};
 use crate::forecast::payloads::{Method, Model, ModelWindow, Tuning};
 use crate::generate;
 
@@ -63,6 +66,37 @@ fn generated_types_mix_with_the_protocols_own() {
     assert_eq!(full.to_text().parse::<Value>().unwrap(), expected);
     assert!(!format!("{full:?}").contains("hunter2"));
     assert_eq!(Model::from_text(&expected.to_string()), Ok(full));
+}
+
+#[test]
+fn generated_calls_read_the_payloads_that_they_write() {
+    assert_eq!(CATALOG, [Forecast::INFO, GetModel::INFO]);
+    let metadata = Metadata::builder("predict", Shape::SET_EMITS).build();
+    let call = Forecast { metadata: metadata.clone(), model: model(), type_: "daily".into() };
+    let request = call.into_payloads();
+    assert_eq!(request.get::<String>("type").unwrap(), "daily");
+    let read = Forecast::from_payloads(&request).unwrap();
+    assert!(read.metadata.ptr_eq(&metadata) && read.model == model() && read.type_ == "daily");
+
+    let reply = ForecastReply { result_column: model().target, summary: "rising".into() };
+    let read = Forecast::reply_from_payloads(&Forecast::reply_into_payloads(reply)).unwrap();
+    assert_eq!((read.result_column, &*read.summary), (model().target, "rising"));
+    let missing = GetModel::reply_from_payloads(&Payloads::new()).unwrap_err();
+    assert_eq!(missing.code(), ErrorCode::InvalidPayload);
+}
+
+#[test]
+fn a_schema_in_memory_is_treated_like_a_file() {
+    let text = r#"{"type": "array", "items": {"$ref": "column.schema.json"}}"#;
+    let builder = Builder::new().schema("key.schema.json", text);
+    assert_eq!(
+        builder.generate().unwrap().payloads,
+        generate(&[("key", text)], "").unwrap().payloads
+    );
+    for (name, text) in [("key.schema.json", text), ("bad.schema.json", r#"{"type": 7}"#)] {
+        let error = builder.clone().schema(name, text).generate().unwrap_err();
+        assert_eq!(error.path(), Path::new(name));
+    }
 }
 
 #[test]
