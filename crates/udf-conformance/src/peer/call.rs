@@ -44,6 +44,8 @@ pub struct Call {
     pub schema: Option<DataSchema>,
     /// The batches, since the last replay if there was one.
     pub batches: Vec<Batch>,
+    /// What all batches have cost, the free one included.
+    pub bytes: u64,
     /// Whether `end_of_data` has come, since the last seek if there was one.
     pub has_data_ended: bool,
     /// The grants and seeks.
@@ -52,6 +54,10 @@ pub struct Call {
     pub ending: Option<Ending>,
     /// Whether our end has closed it. What crosses that close is dropped.
     pub is_closed_here: bool,
+    /// How many frames have come since that close.
+    pub late_frames: usize,
+    /// How many of the payloads came with `OpenCall`.
+    opening_payloads: usize,
     pub(super) our_credit: Credit,
     pub(super) their_credit: Credit,
     /// The credit to restore whenever theirs has run out.
@@ -84,6 +90,16 @@ impl Call {
     /// The last text payload of this name.
     pub fn text(&self, name: &str) -> Option<&str> {
         last_text(&self.payloads, name)
+    }
+
+    /// The text payload of this name in the frame that opened the call.
+    pub fn opening_text(&self, name: &str) -> Option<&str> {
+        last_text(self.payloads.get(..self.opening_payloads)?, name)
+    }
+
+    /// Whether the credit has let all of our fed rows go.
+    pub fn is_fed(&self) -> bool {
+        self.feed.as_ref().is_none_or(Feed::is_drained)
     }
 
     /// The number of rows in `batches`.
@@ -126,12 +142,16 @@ impl Call {
         let Message { frame, batch } = message;
         self.ending = frame.close_call.then_some(ending);
         if self.is_closed_here {
+            self.late_frames += 1;
             return Ok(());
         }
         if let Some(row) = last_text(&frame.payloads, REPLAY_FROM) {
             let sought = self.seek.take().context("it sent replay_from without a seek")?;
             ensure!(row == sought.to_string(), "it replays from {row:.40} instead of {sought}");
             (self.batches, self.ended_group) = (Vec::new(), None);
+        }
+        if frame.open_call.is_some() {
+            self.opening_payloads = frame.payloads.len();
         }
         self.payloads.extend(frame.payloads);
         if let Some(schema) = frame.data_schema {
@@ -162,6 +182,7 @@ impl Call {
             ensure!(groups.first() != self.ended_group, "it went on with a group after its end");
             self.ended_group = groups.last().filter(|_| batch.ends_group);
         }
+        self.bytes += cost;
         self.batches.push(batch);
         Ok(())
     }

@@ -1,11 +1,10 @@
 //! Waiting for what the other end owes.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::feed::Feed;
-use super::{Call, Ending, Referee};
+use super::{Call, Ending, Message, Referee};
 
 impl Referee {
     /// Handles messages until a condition holds. `what` names it in the error, if the deadline or
@@ -43,8 +42,7 @@ impl Referee {
 
     /// Waits until the credit has let all fed rows go.
     pub fn until_fed(&mut self, stream: u64) -> Result<()> {
-        let is_drained = |call: &Call| call.feed.as_ref().is_none_or(Feed::is_drained);
-        self.until_call(stream, "credit for all rows", is_drained).map(drop)
+        self.until_call(stream, "credit for all rows", Call::is_fed).map(drop)
     }
 
     /// Waits until the other end has sent at least so many rows.
@@ -93,6 +91,38 @@ impl Referee {
     /// Waits until the other end closes its socket.
     pub fn expect_hang_up(&mut self) -> Result<()> {
         self.until("the end of the connection", |it| it.control.has_hung_up)
+    }
+
+    /// Adds `CloseConnection` to a message and sends it. The other end must answer, and hang up.
+    pub fn expect_farewell(&mut self, message: Message) -> Result<()> {
+        self.send(message.close_connection())?;
+        self.until("CloseConnection in reply", |it| it.control.ending.is_some())?;
+        self.expect_hang_up()
+    }
+
+    /// Waits for a keep-alive, for twice the 5 s after which one is due.
+    pub fn expect_keep_alive(&mut self) -> Result<()> {
+        let before = self.control.keep_alives;
+        self.peer.deadline = Instant::now() + Duration::from_secs(10);
+        self.until("a keep-alive", |it| it.control.keep_alives > before)
+    }
+
+    /// Handles messages for so long, or until the connection ends. For rules about time alone.
+    pub fn idle(&mut self, duration: Duration) -> Result<()> {
+        let end = Instant::now() + duration;
+        while Instant::now() < end && !self.control.is_over() {
+            self.step(end)?;
+        }
+        Ok(())
+    }
+
+    /// Sends a message one byte at a time.
+    pub fn trickle(&mut self, message: Message) -> Result<()> {
+        for byte in self.encode(message)? {
+            self.peer.write(&[byte])?;
+            std::thread::yield_now();
+        }
+        Ok(())
     }
 
     /// Opens a call that nobody knows, and waits for its refusal. By then the other end has read

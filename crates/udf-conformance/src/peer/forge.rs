@@ -69,6 +69,14 @@ impl ForgedBatch {
         self.array(0, &[&[], &bytes])
     }
 
+    /// Adds ids in runs, each as its end and its value.
+    pub fn runs(self, runs: &[(u64, u64)]) -> Self {
+        let (ends, values): (Vec<_>, Vec<_>) = runs.iter().copied().unzip();
+        let mut forged = self.array(0, &[]).words(ends).words(values);
+        forged.nodes.iter_mut().rev().take(2).for_each(|node| node[0] = runs.len() as i64);
+        forged
+    }
+
     /// The bytes of a frame with only this batch, and of its body.
     pub fn on(self, stream_id: u64) -> Vec<u8> {
         ForgedFrame { stream_id, batch: Some(self), ..ForgedFrame::default() }.to_bytes()

@@ -82,6 +82,12 @@ impl Message {
         self
     }
 
+    /// Adds the `DataSchema` of these rows, with plain ids if they have any.
+    pub fn schema_of(mut self, rows: &Batch) -> Self {
+        self.frame.data_schema = Some(super::wire::plain_schema(rows));
+        self
+    }
+
     /// Adds rows, in the last schema that was sent on the stream.
     pub fn batch(self, batch: &Batch) -> Self {
         Self { batch: Some(batch.clone()), ..self }

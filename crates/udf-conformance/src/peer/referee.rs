@@ -204,8 +204,8 @@ impl Referee {
         self.their_highest > self.accepted
     }
 
-    /// Handles the next message, or returns at `time`.
-    pub fn step(&mut self, time: Instant) -> Result<()> {
+    /// Handles the next message, and says whether one came. It returns by `time`.
+    pub fn step(&mut self, time: Instant) -> Result<bool> {
         let keeps_alive = !self.is_mute && !self.has_closed;
         if keeps_alive && self.last_sent.elapsed() >= KEEP_ALIVE {
             self.send(Message::control().keep_alive())?;
@@ -218,10 +218,10 @@ impl Referee {
                 if let Err(rule) = self.note_received(*message) {
                     bail!("the peer broke a rule on stream {stream}: {rule:#}");
                 }
-                self.serve(stream)?;
+                return self.serve(stream).map(|()| true);
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     fn is_ours(&self, stream: u64) -> bool {

@@ -150,6 +150,12 @@ impl Peer {
         self.link.socket.shutdown(Shutdown::Both).ok();
     }
 
+    /// Ends our direction of the socket, and goes on reading.
+    pub fn stop_writing(&mut self) {
+        self.transcript.note("sent", "the end of its direction");
+        self.link.socket.shutdown(Shutdown::Write).ok();
+    }
+
     /// The next message, or `None` once the other end has hung up.
     pub fn receive(&mut self) -> Result<Option<Message>> {
         match self.receive_before(self.deadline)? {
@@ -226,7 +232,7 @@ impl Peer {
 }
 
 /// The schema of a batch, with plain ids if it has any.
-fn plain_schema(batch: &Batch) -> Result<DataSchema, udf_wire::Error> {
+pub(super) fn plain_schema(batch: &Batch) -> Result<DataSchema, udf_wire::Error> {
     let mut schema = DataSchema::new(batch.columns.schema())?;
     if batch.group_ids.is_some() {
         schema = schema.with_group_ids(IdEncoding::Plain);
