@@ -6,6 +6,7 @@ use anyhow::Result;
 use udf_payloads::ScriptDescription;
 use udf_types::{CreateScript, Identifier, Signature};
 
+use crate::grants::Grants;
 use crate::output::print;
 use crate::runners::RunnerOptions;
 use crate::script::describe;
@@ -24,7 +25,7 @@ pub(crate) struct ListArgs {
 }
 
 pub(crate) async fn list(args: ListArgs) -> Result<()> {
-    let runner = args.runner.start().await?;
+    let runner = args.runner.start_one(&Grants::default()).await?;
     let scripts = describe(&runner).await?;
     runner.stop().await?;
     let mut text = String::new();

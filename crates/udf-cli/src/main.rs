@@ -1,7 +1,12 @@
 //! The `udf` command: runs user-defined functions over data files.
 
+mod call;
+mod certs;
+mod conformance;
 mod format;
+mod grants;
 mod input;
+mod inspect;
 mod list;
 mod names;
 mod output;
@@ -31,8 +36,16 @@ enum Command {
     Run(Box<run::RunArgs>),
     /// List a runner's scripts
     List(list::ListArgs),
+    /// Make a call that takes no rows
+    Call(Box<call::CallArgs>),
     /// Serve the example scripts
     Serve(ListenArgs),
+    /// Show the frames between a DB and a runner
+    Inspect(inspect::InspectArgs),
+    /// Judge a runner or a DB against the protocol
+    Conformance(conformance::ConformanceArgs),
+    /// Make a CA and certificates for development, valid for a year
+    Certs(certs::CertsArgs),
 }
 
 impl Command {
@@ -40,6 +53,10 @@ impl Command {
         match self {
             Self::Run(args) => until_interrupted(run::run(*args)),
             Self::List(args) => until_interrupted(list::list(args)),
+            Self::Call(args) => until_interrupted(call::call(*args)),
+            Self::Inspect(args) => until_interrupted(inspect::inspect(args)),
+            Self::Conformance(args) => until_interrupted(conformance::conformance(args)),
+            Self::Certs(args) => until_interrupted(certs::certs(args)),
             Self::Serve(args) => Ok(args.serve(udf_examples::runner().server())?),
         }
     }

@@ -1,8 +1,14 @@
 //! The runners that a command talks to: children that it starts, or ones that already listen.
 
-use anyhow::{Context, Result, anyhow};
-use udf_calls::{CallExt, Client, Config, TypedCall};
-use udf_host::{Address, RunnerCommand, RunnerProcess};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::future::try_join_all;
+use udf_calls::{CallExt, Client, Config, ErrorCode, TypedCall};
+use udf_host::tls::{Credentials, TlsConnector};
+use udf_host::{Address, Endpoint, RunnerCommand, RunnerProcess};
+
+use crate::grants::{Grants, connection_variables};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "The runner [default: the example runner]")]
@@ -10,22 +16,64 @@ pub(crate) struct RunnerOptions {
     /// Start this command as the runner. It gets --listen ADDR as its last arguments
     #[arg(long, value_name = "COMMAND", conflicts_with = "connect")]
     runner: Option<String>,
-    /// Use the runner that listens at unix:PATH
+    /// Use the runner that listens at unix:PATH or tls://HOST:PORT. Repeat it to spread a run over several
     #[arg(long, value_name = "ADDR")]
-    connect: Option<Address>,
+    connect: Vec<Address>,
     /// The most memory that a started runner may allocate, its threads' stacks included [default: no cap]
     #[arg(long, value_name = "MIB", conflicts_with = "connect", value_parser = clap::value_parser!(u32).range(1..))]
     runner_memory: Option<u32>,
+    /// For tls://: our certificate, as PEM
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// For tls://: the certificate's private key
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// For tls://: the CA that signs the runners' certificates
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
 }
 
 impl RunnerOptions {
-    pub(crate) async fn start(&self) -> Result<Runner> {
-        if let Some(address) = &self.connect {
-            let client = udf_host::connect(address, Config::default()).await?;
-            return Ok(Runner { client, process: None });
+    pub(crate) async fn start_one(&self, grants: &Grants) -> Result<Runner> {
+        ensure!(self.connect.len() <= 1, "this goes to one runner, so give one --connect");
+        Ok(self.start_all(None, grants).await?.swap_remove(0))
+    }
+
+    /// Starts `count` children, or deals that many connections over the addresses. The default is one of each.
+    pub(crate) async fn start_all(
+        &self,
+        count: Option<usize>,
+        grants: &Grants,
+    ) -> Result<Vec<Runner>> {
+        let endpoints = self.endpoints()?;
+        let count = count.unwrap_or(endpoints.len().max(1));
+        ensure!(count >= endpoints.len(), "--workers needs to be at least one for each --connect");
+        let start = async |endpoint: Option<&Endpoint>| {
+            let (config, callbacks) = (Config::default(), grants.callbacks());
+            if let Some(endpoint) = endpoint {
+                let client = udf_host::connect_with(endpoint.clone(), config, callbacks).await?;
+                return Ok(Runner { client, process: None });
+            }
+            let process = self.command()?.spawn().await?;
+            let client = process.connect_with(config, callbacks).await?;
+            Ok(Runner { client, process: Some(process) })
+        };
+        let mut in_turn = endpoints.iter().cycle();
+        try_join_all((0..count).map(|_| start(in_turn.next()))).await
+    }
+
+    fn endpoints(&self) -> Result<Vec<Endpoint>> {
+        let endpoints = self.connect.iter().map(Endpoint::from);
+        let has_tls = self.connect.iter().any(|address| matches!(address, Address::Tls { .. }));
+        match (has_tls, &self.tls_cert, &self.tls_key, &self.tls_ca) {
+            (true, Some(certificate), Some(key), Some(ca)) => {
+                let connector = TlsConnector::new(&Credentials::load(certificate, key, ca)?);
+                Ok(endpoints.map(|endpoint| endpoint.tls(connector.clone())).collect())
+            }
+            (true, ..) => bail!("a tls:// address needs --tls-cert, --tls-key and --tls-ca"),
+            (false, None, None, None) => Ok(endpoints.collect()),
+            (false, ..) => bail!("the --tls options are only for --connect tls://HOST:PORT"),
         }
-        let process = self.command()?.spawn().await?;
-        Ok(Runner { client: process.connect(Config::default()).await?, process: Some(process) })
     }
 
     fn command(&self) -> Result<RunnerCommand> {
@@ -36,6 +84,7 @@ impl RunnerOptions {
                 RunnerCommand::new(program).arg("serve")
             }
         };
+        let command = connection_variables().fold(command, |command, name| command.env(name, ""));
         Ok(match self.runner_memory {
             Some(mebibytes) => command.memory_cap(u64::from(mebibytes) << 20),
             None => command,
@@ -52,6 +101,17 @@ pub(crate) struct Runner {
 impl Runner {
     pub(crate) async fn invoke<C: TypedCall>(&self, call: C) -> Result<C::Reply> {
         self.explained(self.client.invoke(call).await).await
+    }
+
+    /// Makes a call that is an extension, or gives `None` if the runner lacks it.
+    pub(crate) async fn invoke_if_known<C: TypedCall>(&self, call: C) -> Result<Option<C::Reply>> {
+        if !self.client.has_extension(C::INFO.name) {
+            return Ok(None);
+        }
+        match self.client.invoke(call).await {
+            Err(error) if error.code() == ErrorCode::UnknownCall => Ok(None),
+            outcome => self.explained(outcome).await.map(Some),
+        }
     }
 
     /// Adds to an error what the child's end says about it.

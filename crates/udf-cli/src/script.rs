@@ -1,7 +1,7 @@
 //! Finds a script's declaration, at the runner or in a file.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use udf_calls::Metadata;
@@ -28,35 +28,64 @@ pub(crate) struct Script {
 impl Script {
     /// Takes the name of a script that the runner describes, or the path of a `.sql` file.
     pub(crate) async fn find(name_or_path: &str, runner: &Runner) -> Result<Self> {
-        let path = Path::new(name_or_path).to_owned();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql")) {
-            let statements = blocking(move || read_statements(&path)).await?;
-            let [statement] = &statements[..] else {
-                bail!("{name_or_path} creates {} scripts; it needs exactly one", statements.len());
-            };
-            return Ok(statement.into());
+        if is_sql_file(name_or_path) {
+            return Self::from_file(name_or_path).await;
         }
         let scripts = describe(runner).await?;
-        let names: Vec<_> = scripts.iter().map(|script| script.name.as_str()).collect();
-        let wanted: Name = name_or_path.parse()?;
-        ensure!(
-            names.iter().any(|name| wanted.matches(name)),
-            "the runner has no script {}; it has {}",
-            quoted(name_or_path),
-            listed(&names)
-        );
-        let script = &scripts[wanted.find(&names)?];
-        let signature = Some(Signature::try_from(script)?);
-        Ok(Self { name: script.name.clone(), schema: None, source: String::new(), signature })
+        Self::among(name_or_path, &scripts)?.with_context(|| {
+            let names = listed(scripts.iter().map(|script| &script.name));
+            format!("the runner has no script {}; it has {names}", quoted(name_or_path))
+        })
     }
 
-    pub(crate) fn metadata(&self, input: &[Column], output: &[Column]) -> Metadata {
-        let shape = self.signature.as_ref().map_or(Shape::SCALAR_RETURNS, |it| it.shape);
+    /// Like [`Self::find`], but also takes a name that is not described, as a script that takes no rows is not.
+    pub(crate) async fn find_or_assume(name_or_path: &str, runner: &Runner) -> Result<Self> {
+        if is_sql_file(name_or_path) {
+            return Self::from_file(name_or_path).await;
+        }
+        let scripts =
+            runner.invoke_if_known(Describe).await?.map_or(Vec::new(), |list| list.scripts);
+        Ok(Self::among(name_or_path, &scripts)?.unwrap_or(Self::named(name_or_path, None)))
+    }
+
+    fn named(name: &str, signature: Option<Signature>) -> Self {
+        Self { name: name.into(), schema: None, source: String::new(), signature }
+    }
+
+    fn among(name: &str, scripts: &[ScriptDescription]) -> Result<Option<Self>> {
+        let names: Vec<_> = scripts.iter().map(|script| script.name.as_str()).collect();
+        let wanted: Name = name.parse()?;
+        if !names.iter().any(|name| wanted.matches(name)) {
+            return Ok(None);
+        }
+        let script = &scripts[wanted.find(&names)?];
+        Ok(Some(Self::named(&script.name, Some(script.try_into()?))))
+    }
+
+    async fn from_file(path: &str) -> Result<Self> {
+        let file = PathBuf::from(path);
+        match &blocking(move || read_statements(&file)).await?[..] {
+            [statement] => Ok(statement.into()),
+            all => bail!("{path} creates {} scripts; it needs exactly one", all.len()),
+        }
+    }
+
+    pub(crate) fn run_metadata(&self, input: &[Column], output: &[Column]) -> Metadata {
+        self.metadata(input, output, false)
+    }
+
+    pub(crate) fn single_call_metadata(&self, input: &[Column], output: &[Column]) -> Metadata {
+        self.metadata(input, output, true)
+    }
+
+    fn metadata(&self, input: &[Column], output: &[Column], single_call_mode: bool) -> Metadata {
+        let shape = self.signature.as_ref().map_or(Shape::SCALAR_EMITS, |it| it.shape);
         let call = CallMetadata {
             database_name: "udf".into(),
             database_version: env!("CARGO_PKG_VERSION").into(),
             script_schema: self.schema.clone().unwrap_or_default(),
             node_count: 1,
+            single_call_mode,
             ..CallMetadata::default()
         };
         Metadata::builder(&self.name, shape)
@@ -73,7 +102,7 @@ impl Script {
         input: &[Column],
         runner: &Runner,
     ) -> Result<Vec<Column>> {
-        let metadata = self.metadata(input, &[]);
+        let metadata = self.single_call_metadata(input, &[]);
         let columns = runner.invoke(DefaultOutputColumns { metadata }).await?;
         parse_columns(&columns).with_context(|| format!("it answered {}", quoted(&columns)))
     }
@@ -90,12 +119,14 @@ impl From<&CreateScript> for Script {
     }
 }
 
+fn is_sql_file(name: &str) -> bool {
+    Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
+}
+
 pub(crate) async fn describe(runner: &Runner) -> Result<Vec<ScriptDescription>> {
-    ensure!(
-        runner.client.has_extension("describe"),
-        "the runner does not describe its scripts; run one from a .sql file with its CREATE SCRIPT"
-    );
-    Ok(runner.invoke(Describe).await?.scripts)
+    runner.invoke_if_known(Describe).await?.map(|list| list.scripts).context(
+        "the runner does not describe its scripts; run one from a .sql file with its CREATE SCRIPT",
+    )
 }
 
 pub(crate) fn read_statements(path: &Path) -> Result<Vec<CreateScript>> {

@@ -53,9 +53,23 @@ pub(crate) fn note(message: impl Display) {
 pub(crate) fn say(message: &str) {
     let mut status = STATUS.lock();
     status.erase();
+    let hide = |message: String, password: &String| message.replace(password, "[password]");
+    let message = PASSWORDS.lock().iter().fold(message.to_owned(), hide);
     let lines: Vec<_> = message.lines().map(|line| Inert(line).to_string()).collect();
     write_to_stderr(&format!("udf: {}\n", lines.join("\n  ")));
 }
+
+/// Keeps a password out of later messages, which may quote a script that was given it.
+pub(crate) fn hide(password: &str) {
+    if !password.is_empty() {
+        let mut passwords = PASSWORDS.lock();
+        passwords.push(password.into());
+        // One may be part of another.
+        passwords.sort_by_key(|password| std::cmp::Reverse(password.len()));
+    }
+}
+
+static PASSWORDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Replaces the line of progress, if someone is watching.
 pub(crate) fn show_status(text: &str) {

@@ -67,6 +67,10 @@ impl Destination {
         self.file.try_clone()
     }
 
+    pub(crate) fn is_new_file(&self) -> bool {
+        self.renaming.is_some()
+    }
+
     /// Gives the finished file its name.
     pub(crate) fn commit(self) -> Result<()> {
         let Some((partial, path)) = self.renaming else { return Ok(()) };

@@ -18,6 +18,7 @@ pub(crate) use self::destination::Destination;
 use crate::format::Format;
 use crate::progress::Counter;
 use crate::tasks::{Outbox, blocking, handover};
+use crate::terminal::Inert;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Writing the output")]
@@ -108,7 +109,7 @@ trait Writer: Send {
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
-type Out = BufWriter<Pipe>;
+type Out = BufWriter<Pipe<File>>;
 
 /// The failure of a write whose reader has gone, as `head` does when it has enough.
 #[derive(Debug, thiserror::Error)]
@@ -123,9 +124,9 @@ impl OutputClosed {
 }
 
 /// Tells the output's broken pipe from any other.
-struct Pipe(File);
+pub(crate) struct Pipe<W>(pub W);
 
-impl Write for Pipe {
+impl<W: Write> Write for Pipe<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes).map_err(|error| match error.kind() {
             io::ErrorKind::BrokenPipe => io::Error::other(OutputClosed),
@@ -138,9 +139,12 @@ impl Write for Pipe {
     }
 }
 
-/// Prints text that is not a table.
-pub(crate) async fn print(text: String) -> Result<()> {
+/// Prints text that is not a table. On a terminal, only its line ends have any effect.
+pub(crate) async fn print(mut text: String) -> Result<()> {
     let mut out = Pipe(Destination::open(None, None).await?.file()?);
+    if out.0.is_terminal() {
+        text = text.lines().map(|line| format!("{}\n", Inert(line))).collect();
+    }
     blocking(move || Ok(out.write_all(text.as_bytes())?)).await
 }
 

@@ -1,4 +1,4 @@
-//! `udf run`: one thread reads and sorts, the main thread talks to the runner, and a third writes.
+//! `udf run`: one thread reads and sorts, the main thread talks to the runners, and a third writes.
 
 mod groups;
 mod piece;
@@ -9,16 +9,19 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
 use udf_calls::calls::Cleanup;
 use udf_types::{Column, Columns, Output, Signature, parse_columns};
 
 use self::plan::{ColumnOptions, Plan};
+use self::pump::pump;
+use crate::grants::GrantOptions;
 use crate::input::{InputOptions, Source};
 use crate::output::OutputOptions;
 use crate::progress::Progress;
 use crate::runners::{Runner, RunnerOptions};
 use crate::script::Script;
-use crate::tasks::blocking;
+use crate::tasks::{blocking, handover};
 use crate::terminal::quoted;
 use crate::timeout::{Timeout, within};
 
@@ -31,6 +34,9 @@ pub(crate) struct RunArgs {
     /// The output of a script that declares EMITS (...) [default: what the script answers]
     #[arg(long, value_name = "'COL TYPE, ...'", value_parser = parse_columns)]
     emits: Option<::std::vec::Vec<Column>>,
+    /// Spread the rows or groups over this many runners [default: 1, or one for each --connect]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    workers: Option<u16>,
     /// The memory for sorting; what does not fit goes to TMPDIR
     #[arg(long, value_name = "MIB", default_value_t = 192, value_parser = clap::value_parser!(u32).range(1..))]
     sort_memory: u32,
@@ -45,6 +51,8 @@ pub(crate) struct RunArgs {
     writing: OutputOptions,
     #[command(flatten)]
     runner: RunnerOptions,
+    #[command(flatten)]
+    grants: GrantOptions,
 }
 
 pub(crate) async fn run(args: RunArgs) -> Result<()> {
@@ -62,38 +70,39 @@ async fn run_counting(args: RunArgs, progress: &Progress) -> Result<()> {
         None => std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?).metadata(),
     };
     let (destination, sink) = args.writing.open(input_file.ok().as_ref()).await?;
-    let runner = args.runner.start().await?;
-    let script = Script::find(&args.script, &runner).await?;
+    let grants = blocking(|| args.grants.load()).await?;
+    let runners = args.runner.start_all(args.workers.map(usize::from), &grants).await?;
+    let script = Script::find(&args.script, &runners[0]).await?;
     let signature = script.signature.as_ref().context("an adapter script takes no rows")?;
 
     let (expected, counts) = (args.columns.names(), progress.clone());
     let source =
         blocking(move || Source::open(path.as_deref(), args.reading, &expected, counts)).await?;
     let plan = Plan::new(&script.name, signature, &source, &args.columns)?;
-    let results = results(&script, signature, args.emits, &plan, &runner).await?;
-    let metadata = script.metadata(&plan.parameters, &results);
+    let results = results(&script, signature, args.emits, &plan, &runners[0]).await?;
+    let metadata = script.run_metadata(&plan.parameters, &results);
     let columns = plan.leading_columns().chain(&results).cloned().collect();
 
     let is_one_group = plan.is_one_group();
     let (time_zone, memory) = (args.writing.time_zone, (args.sort_memory as usize) << 20);
-    let (pieces, reading) = pump::read(move || plan.pieces(source, time_zone, memory));
+    let (outbox, pieces) = handover();
+    let reading =
+        blocking(move || outbox.blocking_send_all(plan.pieces(source, time_zone, memory)?));
     let (rows, writing) = sink.start(columns, progress.rows_written.clone());
     let calling = async {
-        let has_input = pump::call(&runner, &metadata, pieces, &rows, progress).await?;
+        let has_input = pump(&runners, &metadata, pieces, &rows, &progress.rows_sent).await?;
         if is_one_group && !has_input {
             // As in Exasol, where no group reaches the script and the query still has a row.
             let nulls =
                 |column: &Column| arrow_array::new_null_array(&column.sql_type.data_type(), 1);
             rows.send(results.iter().map(nulls).collect()).await;
         }
-        if runner.client.has_extension("cleanup") {
-            runner.invoke(Cleanup).await?;
-        }
+        try_join_all(runners.iter().map(|runner| runner.invoke_if_known(Cleanup))).await?;
         rows.finish().await;
         Ok(())
     };
     tokio::try_join!(reading, calling, writing)?;
-    runner.stop().await?;
+    try_join_all(runners.into_iter().map(Runner::stop)).await?;
     destination.commit()
 }
 

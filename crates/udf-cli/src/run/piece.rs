@@ -1,5 +1,7 @@
 //! Rows that are ready for the script.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use arrow_array::RecordBatch;
 use udf_calls::db;
@@ -18,6 +20,35 @@ impl Piece {
         let (Self::Rows { arguments, .. } | Self::Groups { arguments, .. }) = self;
         arguments.num_rows()
     }
+
+    /// The first row from `earliest` on that may go to another runner than the row before it.
+    pub(super) fn cut_from(&self, earliest: usize) -> Option<usize> {
+        match self {
+            Self::Rows { .. } => (earliest < self.rows()).then_some(earliest),
+            Self::Groups { starts, .. } => starts.get(starts_before(starts, earliest)).copied(),
+        }
+    }
+
+    pub(super) fn slice(&self, rows: Range<usize>) -> Self {
+        let slice = |batch: &RecordBatch| batch.slice(rows.start, rows.len());
+        match self {
+            Self::Rows { arguments, kept } => {
+                Self::Rows { arguments: slice(arguments), kept: kept.as_ref().map(slice) }
+            }
+            Self::Groups { arguments, starts, keys } => {
+                let groups = starts_before(starts, rows.start)..starts_before(starts, rows.end);
+                Self::Groups {
+                    arguments: slice(arguments),
+                    keys: keys.as_ref().map(|keys| keys.slice(groups.start, groups.len())),
+                    starts: starts[groups].iter().map(|start| start - rows.start).collect(),
+                }
+            }
+        }
+    }
+}
+
+fn starts_before(starts: &[usize], row: usize) -> usize {
+    starts.partition_point(|&start| start < row)
 }
 
 impl From<Piece> for db::Input {

@@ -1,11 +1,16 @@
 //! The `udf` command, as people use it.
 
+mod calls;
 mod caps;
 mod csv;
 mod endings;
 mod formats;
+mod grants;
 mod groups;
+mod inspect;
 mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod tls;
+mod workers;
