@@ -128,8 +128,7 @@ async fn large_groups_are_replayed_by_the_db_and_small_ones_are_not() {
     assert_eq!(sizes, [5 * half, 7 * half]);
     assert_eq!(db.client.traffic().rows_sent, 6 * BATCH_ROWS as u64);
 
-    let mut on_disk = Retention::default();
-    on_disk.memory_bytes = 1 << 20;
+    let on_disk = Retention { memory_bytes: 1 << 20, ..Retention::default() };
     let sizes = sizes_by_share(&db, ones(&[1, 20, 21]), &on_disk).await.unwrap();
     assert_eq!(sizes, [3 * half, 40 * half, 41 * half]);
     assert!(db.client.traffic().rows_sent >= (6 + 2 * 40) * BATCH_ROWS as u64);

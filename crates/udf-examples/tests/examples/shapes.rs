@@ -12,8 +12,7 @@ async fn the_example_program_serves_over_the_socket_and_the_ring() {
     let runner = RunnerCommand::new(env!("CARGO_BIN_EXE_udf-examples")).spawn().await.unwrap();
     let mut db = Db { client: runner.connect(Config::default()).await.unwrap(), runner };
     for ring in [true, false] {
-        let mut config = Config::default();
-        config.ring = ring;
+        let config = Config { ring, ..Config::default() };
         db.client = db.runner.connect(config).await.unwrap();
         assert_eq!(db.rows(ADD, &["1|2.5", "NULL|1", "1|NULL"]).await, ["3.5", "NULL", "NULL"]);
         assert_eq!(db.client.uses_ring(), ring);

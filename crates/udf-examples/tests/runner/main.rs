@@ -22,8 +22,7 @@ fn main() -> ExitCode {
             runner.layer(tower::timeout::TimeoutLayer::new(Duration::from_millis(300))).main()
         }
         Ok("lively") => {
-            let mut config = Config::default();
-            config.keep_alive = Duration::from_millis(50);
+            let config = Config { keep_alive: Duration::from_millis(50), ..Config::default() };
             let address = std::env::args().next_back().unwrap().parse().unwrap();
             runner.server().config(config).listen(&address).unwrap();
             ExitCode::SUCCESS
