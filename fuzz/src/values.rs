@@ -126,15 +126,13 @@ pub(crate) fn check_conversion(
     Some(texts)
 }
 
-/// Each example as it was written, as we write it, and in binary.
-pub fn seeds(rng: &mut Rng) -> Vec<Vec<u8>> {
+/// Each example as it was written in each zone, as we write it, and in binary.
+pub fn seeds(_: &mut Rng) -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (choice, (_, lines)) in (0..).zip(EXAMPLES) {
         let column = Column::new("c", type_for(choice));
-        let mut add = |flags: u8, data: &[u8]| {
-            seeds.push([&[choice, flags | rng.u8(0..ZONES.len() as u8)], data].concat());
-        };
-        add(0, lines.as_bytes());
+        let mut add = |flags: u8, data: &[u8]| seeds.push([&[choice, flags], data].concat());
+        (0..).zip(ZONES).for_each(|(zone, _)| add(zone, lines.as_bytes()));
         let format = TextFormat::default();
         for line in lines.split('\n') {
             let value = column.convert(&array_of(column.sql_type, 0, line.as_bytes()), &format);
