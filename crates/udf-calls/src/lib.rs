@@ -80,6 +80,10 @@ mod trace;
 mod typed;
 mod value_chunks;
 
+#[cfg(all(doctest, feature = "db", feature = "runner", feature = "unix"))]
+#[doc = include_str!("../../../docs/embedding.md")]
+mod manual {}
+
 pub use call_ext::CallExt;
 pub use cancellation::Cancellation;
 pub use client::Client;

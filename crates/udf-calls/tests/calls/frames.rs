@@ -39,10 +39,10 @@ fn the_db_sends_a_one_batch_run_in_one_frame_and_its_metadata_once() {
 
 #[test]
 fn the_runner_answers_a_one_batch_run_in_one_frame() {
-    everywhere(|link| async move {
+    everywhere(|_| async {
         let mut db = Peer::as_db(scripts::router());
-        let shape = if link == Link::Stream { Shape::SET_EMITS } else { Shape::SCALAR_RETURNS };
-        for stream_id in (1..200).step_by(2) {
+        let shapes = [Shape::SCALAR_RETURNS, Shape::SCALAR_EMITS, Shape::SET_EMITS];
+        for (stream_id, shape) in (1..200).step_by(2).zip(shapes.into_iter().cycle()) {
             let mut payloads = Peer::payloads_of(&numeric("echo", shape));
             payloads.push(Payload::text("end_of_data", ""));
             let (group_ids, row_ids) = (Ids::constant(9, 2), Ids::range(70, 2));

@@ -99,11 +99,11 @@ fn spans_tell_how_a_call_failed() {
 #[test]
 fn a_calls_name_cannot_flood_or_steer_the_log() {
     let log = log_of(async {
-        let request = Request::new(format!("\u{1b}[2J\n{}", "ä".repeat(10_000)), Payloads::new());
+        let request = Request::new(format!("\u{1b}[2J\n{}", "ä".repeat(300)), Payloads::new());
         Link::Stream.connect(Router::new()).await.oneshot(request).await.unwrap_err();
     });
     assert_logged(&log, &["side=\"server\"", "\\u{1b}[2J\\nää"]);
-    assert!(log.len() < 2000 && !log.contains('\u{1b}'), "{log}");
+    assert!(!log.contains(&"ä".repeat(64)) && !log.contains('\u{1b}'), "{log}");
 }
 
 #[test]

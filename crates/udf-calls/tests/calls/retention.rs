@@ -14,7 +14,7 @@ use udf_calls::{CallExt, Error, ErrorCode, Router};
 use crate::seeking::rereading;
 use crate::support::*;
 
-const ROWS: u32 = 20_000;
+const ROWS: u32 = 40_000;
 
 /// Echoes its input only once it has all of it.
 fn hoarding() -> Router {
@@ -37,7 +37,7 @@ fn rows_in_groups_of(size: u32) -> Vec<(u32, u32)> {
 
 /// Less memory than all rows need.
 fn capped(disk_bytes: u64) -> Retention {
-    Retention { memory_bytes: 100_000, disk_bytes, folder: None }
+    Retention { memory_bytes: 200_000, disk_bytes, folder: None }
 }
 
 /// A call that goes to disk fails with this, which shows whether it does.
