@@ -1,6 +1,6 @@
 //! A DB on `udf-calls`, as an engine would embed it.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use arrow_array::{Float64Array, RecordBatch};
@@ -49,7 +49,9 @@ pub(crate) async fn take_orders(config: &Config) {
 
 fn start(number: usize, job: impl Future<Output = Result<Answer, Error>> + Send + 'static) {
     let job = tokio::spawn(job);
-    tokio::spawn(async move { finish(number, job.await.unwrap_or_else(|_| std::process::abort())) });
+    tokio::spawn(
+        async move { finish(number, job.await.unwrap_or_else(|_| std::process::abort())) },
+    );
 }
 
 fn finish(number: usize, outcome: Result<Answer, Error>) {
@@ -63,20 +65,25 @@ pub(crate) fn report(report: &Report) {
 }
 
 pub(crate) async fn connect(target: &Target, config: &Config) -> Result<Client, Error> {
-    let callbacks = db::Callbacks::new()
-        .connection("GRANTED", ConnectionInformation::new("password", "there", "ann", "secret"))
-        .script("LARGE", "#".repeat(1 << 20));
+    static GRANTS: LazyLock<db::Callbacks> = LazyLock::new(|| {
+        let granted = ConnectionInformation::new("password", "there", "ann", "secret");
+        db::Callbacks::new().connection("GRANTED", granted).script("LARGE", "#".repeat(1 << 20))
+    });
     let config = Config { ring: target.ring, ..config.clone() };
-    udf_host::connect_with(&Address::Unix(target.path.clone()), config, callbacks).await
+    udf_host::connect_with(&Address::Unix(target.path.clone()), config, GRANTS.clone()).await
 }
 
 async fn make(call: Call, service: impl CallExt) -> Result<Answer, Error> {
     let rows = match call {
         Call::Describe => service.invoke(Describe).await?.scripts.len(),
         Call::Fetch => {
-            let count = async |rows, batch: RecordBatch| Ok(rows + batch.num_rows());
-            let batches = service.fetch(EchoStream);
-            batches.try_fold(0, count).await?
+            let count = async |rows, batch: RecordBatch| {
+                for column in batch.columns() {
+                    column.to_data().validate_full().expect("a received array is valid");
+                }
+                Ok(rows + batch.num_rows())
+            };
+            service.fetch(EchoStream).try_fold(0, count).await?
         }
         Call::Run(probe) => {
             let outputs = run(&probe, &service);

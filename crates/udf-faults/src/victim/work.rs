@@ -74,7 +74,8 @@ pub(crate) async fn perform(target: Target, config: Config, work: Work) -> Resul
 
 async fn keep_calling(client: &Client, mut kind: u64) -> Error {
     loop {
-        if let Err(error) = checked_call(client, kind, 4, 2048, || report(&Report::Progress)).await {
+        if let Err(error) = checked_call(client, kind, 4, 2048, || report(&Report::Progress)).await
+        {
             return error;
         }
         kind += 1;

@@ -5,11 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use udf_faults::{Order, Work};
 
-use crate::harness::{Db, LITTLE, MIB, Runner, Setup, Usage};
+use crate::harness::{Db, LITTLE, MIB, Outcome, Runner, Setup, Usage};
 
-/// The main thread, the one that watches its input, and the two for tasks of user code.
-const RUNNER_THREADS: usize = 4;
-const DB_THREADS: usize = 2;
 /// The allocator keeps a little. Over the runs below, this is under 50 bytes for each call, and
 /// under 500 for each connection.
 const SLACK: usize = 4 * MIB;
@@ -26,10 +23,7 @@ impl Pair {
     fn start(setup: Setup, warm_up: Work) -> Result<Self> {
         let (runner, mut db) = (Runner::start(setup)?, Db::start(setup)?);
         db.work(runner.target(true), warm_up)?;
-        let idle = [
-            runner.0.idle_usage(RUNNER_THREADS, usize::MAX)?,
-            db.process.idle_usage(DB_THREADS, usize::MAX)?,
-        ];
+        let idle = [runner.0.idle_usage(usize::MAX)?, db.process.idle_usage(usize::MAX)?];
         Ok(Self { runner, db, idle })
     }
 
@@ -39,7 +33,7 @@ impl Pair {
 
     fn check_flat(&mut self, slack: usize, peak: usize) -> Result<()> {
         for (process, before) in [&self.runner.0, &self.db.process].into_iter().zip(self.idle) {
-            let after = process.idle_usage(before.threads, before.descriptors)?;
+            let after = process.idle_usage(before.descriptors)?;
             ensure!(after.memory <= before.memory + slack, "{before:?} became {after:?}");
             process.check_peak(peak).and_then(|()| process.check_silent())?;
         }
@@ -67,7 +61,7 @@ fn each_call_is_whole_or_fails_when_the_runner_is_killed() -> Result<()> {
             let mut runner = Runner::start(Setup::USUAL)?;
             let order = interrupt(&mut pair.db, &runner, seed)?;
             runner.0.kill()?;
-            crate::harness::Outcome(pair.db.outcome(order)?).fails("unavailable", "")
+            Outcome(pair.db.outcome(order)?).fails("unavailable", "")
         };
         kill().with_context(|| format!("seed {seed}"))?;
     }
@@ -80,7 +74,9 @@ fn no_script_gets_part_of_its_input_as_the_whole_when_the_db_is_killed() -> Resu
     for seed in 500..1000 {
         let mut db = Db::start(Setup::USUAL)?;
         let killed = interrupt(&mut db, &pair.runner, seed).and_then(|_| db.process.kill());
-        killed.and_then(|()| pair.runner.0.check_silent()).with_context(|| format!("seed {seed}"))?;
+        killed
+            .and_then(|()| pair.runner.0.check_silent())
+            .with_context(|| format!("seed {seed}"))?;
     }
     // Each of the allocator's arenas comes to hold a few batches.
     pair.check_flat(4 * SLACK, LITTLE)

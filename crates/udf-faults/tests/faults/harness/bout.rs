@@ -2,14 +2,14 @@
 
 use std::fmt::Debug;
 use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use udf_conformance::peer::{Ending, Message, Peer, Referee, Ring, Role};
 use udf_faults::{Answer, Call, Failure, Order};
 
-use super::{PATIENCE, Setup, Victim};
+use super::{PATIENCE, Setup, Victim, wait_for};
 
 const EXTENSIONS: [&str; 4] = ["ring", "end_of_data", "describe", "release"];
 
@@ -26,6 +26,12 @@ impl Victim {
         test: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         Self::start(role, Setup::USUAL)?.endure(peak, test)
+    }
+
+    /// How a call has ended, if the victim is the DB. A runner has nobody to tell but its peer.
+    pub(crate) fn db_outcome(&mut self, call: Judged) -> Result<Option<Outcome>> {
+        let Self::Db(db) = self else { return Ok(None) };
+        Ok(Some(Outcome(db.outcome(call.order)?)))
     }
 
     pub(crate) fn endure(
@@ -53,6 +59,13 @@ pub(crate) struct Bout<'a> {
 pub(crate) struct Judged {
     pub stream: u64,
     order: usize,
+}
+
+impl Judged {
+    /// A call of ours to a runner.
+    pub(crate) fn on(stream: u64) -> Self {
+        Self { stream, order: 0 }
+    }
 }
 
 /// How a call ended for the victim.
@@ -163,12 +176,11 @@ impl<'a> Bout<'a> {
     pub(crate) fn data_call(&mut self) -> Result<Judged> {
         if self.is_against_db() {
             let call = self.order(Call::Fetch, None)?;
-            self.peer.until_call(call.stream, "its end of data", |it| it.has_data_ended)?;
-            return Ok(call);
+            return self.take_input(call).map(|()| call);
         }
         let stream = self.send(self.peer.opening("echo_stream"))?;
         self.peer.keep_granting(stream, 64 << 20)?;
-        Ok(Judged { stream, order: 0 })
+        Ok(Judged::on(stream))
     }
 
     /// The message that ends our part of a call.
@@ -183,19 +195,25 @@ impl<'a> Bout<'a> {
     }
 
     pub(crate) fn outcome(&mut self, call: Judged) -> Result<Outcome> {
-        if let Victim::Db(db) = self.victim {
-            return Ok(Outcome(db.outcome(call.order)?));
-        }
-        self.ending_of(call.stream)
+        self.victim.db_outcome(call)?.map_or_else(|| self.ending_of(call.stream), Ok)
     }
 
-    /// Goes on with what the referee does by itself, until the DB has a result.
-    pub(crate) fn play_out(&mut self, call: Judged) -> Result<Outcome> {
-        while !self.victim.db().is_done(call.order) && !self.peer.control.has_hung_up {
-            ensure!(Instant::now() < self.peer.peer.deadline, "the call hangs");
-            self.peer.step(Instant::now() + Duration::from_millis(10))?;
-        }
-        self.outcome(call)
+    pub(crate) fn has_outcome(&mut self, call: Judged) -> bool {
+        self.victim.db().is_done(call.order)
+    }
+
+    /// Lets the DB send all of a call's input.
+    pub(crate) fn take_input(&mut self, call: Judged) -> Result<()> {
+        self.peer.keep_granting(call.stream, 64 << 20)?;
+        self.peer.until_call(call.stream, "the end of its input", |it| it.has_data_ended).map(drop)
+    }
+
+    /// Waits until the victim closes its socket, and drops what comes before that.
+    pub(crate) fn await_hang_up(&mut self) {
+        wait_for("the victim to hang up", || match self.socket.read(&mut [0; 4096]) {
+            Ok(count) => (count == 0).then_some(()),
+            Err(error) => (error.kind() == ErrorKind::ConnectionReset).then_some(()),
+        });
     }
 
     /// Waits until the victim closes a call, or the connection.

@@ -15,6 +15,8 @@ use super::{MIB, Setup, wait_for};
 pub(crate) struct Process {
     pub child: Child,
     folder: TempDir,
+    /// The main thread, one that reads the input, and in a runner two for the tasks of user code.
+    idle_threads: usize,
 }
 
 /// What a process holds.
@@ -40,7 +42,7 @@ impl Process {
         command.args(setup.is_impatient.then_some("--impatient"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let child = command.stderr(File::create(folder.path().join("errors"))?).spawn()?;
-        let process = Self { child, folder };
+        let process = Self { child, folder, idle_threads: if is_runner { 4 } else { 2 } };
         let (id, files) = (Pid::from_child(&process.child), getrlimit(Resource::Nofile).maximum);
         for (resource, limit) in [
             (Resource::Data, Some(setup.memory_cap as u64)),
@@ -76,13 +78,26 @@ impl Process {
     }
 
     /// Its usage once it has let go of every connection, and its idle threads have ended.
-    pub(crate) fn idle_usage(&self, threads: usize, descriptors: usize) -> Result<Usage> {
+    pub(crate) fn idle_usage(&self, descriptors: usize) -> Result<Usage> {
         wait_for("the victim to let go of its threads, descriptors and rings", || {
             let is_busy = |it: &Usage| {
-                it.threads > threads || it.descriptors > descriptors || it.rings > 0
+                it.threads > self.idle_threads || it.descriptors > descriptors || it.rings > 0
             };
             Some(self.usage()).filter(|usage| !usage.as_ref().is_ok_and(is_busy))
         })
+    }
+
+    /// Waits until every thread sleeps, and goes on sleeping. A victim that spins never does.
+    pub(crate) fn settle(&self) -> Result<()> {
+        let mut quiet_looks = 0;
+        wait_for("the victim to fall asleep", || {
+            let threads = fs::read_dir(self.about("task")).into_iter().flatten().flatten();
+            let mut states = threads.flat_map(|it| fs::read_to_string(it.path().join("stat")));
+            let is_quiet = states.all(|stat| stat.contains(") S ") || stat.contains(") Z "));
+            quiet_looks = if is_quiet { quiet_looks + 1 } else { 0 };
+            (quiet_looks == 10).then_some(())
+        });
+        self.check_silent()
     }
 
     pub(crate) fn check_peak(&self, limit: usize) -> Result<()> {

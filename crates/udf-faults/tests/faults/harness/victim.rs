@@ -1,7 +1,7 @@
 //! The runner and the DB, as processes.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::mpsc;
 
@@ -31,7 +31,9 @@ pub(crate) struct Runner(pub Process);
 impl Runner {
     pub(crate) fn start(setup: Setup) -> Result<Self> {
         let runner = Self(Process::start(setup, true)?);
-        wait_for("the runner to listen", || runner.dial().ok());
+        let mut probe = wait_for("the runner to listen", || runner.dial().ok());
+        probe.set_read_timeout(Some(PATIENCE))?;
+        probe.read_exact(&mut [0]).context("no greeting")?;
         Ok(runner)
     }
 
@@ -149,9 +151,10 @@ impl Victim {
         db
     }
 
-    /// Checks that it has kept below `peak` bytes without a panic, and works with an honest peer.
+    /// Checks that it comes to rest without a panic, has kept below `peak` bytes, and works with an
+    /// honest peer.
     pub(crate) fn check_unharmed(&mut self, peak: usize) -> Result<()> {
-        self.process().check_silent()?;
+        self.process().settle()?;
         self.process().check_peak(peak)?;
         let work = Work::Calls(7);
         let calls = match self {
