@@ -59,8 +59,7 @@ def decode_batch(schema: pa.Schema, encoded: EncodedBatch) -> pa.RecordBatch:
 
 
 def encode_batch(batch: pa.RecordBatch) -> EncodedBatch:
-    # Concatenating copies a slice to the start of new buffers, its children too.
-    arrays = [array for column in batch.columns for array in _preorder(pa.concat_arrays([column]))]
+    arrays = [array for column in batch.columns for array in _preorder(column)]
     buffers = [buffer for array in arrays for buffer in _own_buffers(array)]
     metadata = wire.RecordBatchMetadataT(
         length=batch.num_rows,
@@ -72,9 +71,19 @@ def encode_batch(batch: pa.RecordBatch) -> EncodedBatch:
 
 
 def _preorder(array: Array) -> Iterator[Array]:
+    array = _cut_to_slice(array)
     yield array
     for child in _children(array):
         yield from _preorder(child)
+
+
+def _cut_to_slice(array: Any) -> Any:
+    """Copies the array to the start of new buffers, and leaves out what its rows do not use."""
+    if array.type in VIEWS:
+        return array.cast(pa.large_binary()).cast(pa.binary_view()).view(array.type)
+    if pa.types.is_union(array.type) and array.type.mode == "dense":
+        return array.take(pa.arange(0, len(array)))
+    return pa.concat_arrays([array])
 
 
 def _children(array: Any) -> list[Array]:

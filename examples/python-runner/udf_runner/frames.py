@@ -8,7 +8,7 @@ import flatbuffers
 from .errors import UdfError, failing_as, violation
 from .generated import udf_protocol_generated as wire
 
-MAX_FRAME_BYTES = 16 << 20
+MAX_FRAME_BYTES = 64 << 20
 MAX_BATCH_BYTES = 256 << 20
 
 

@@ -126,6 +126,8 @@ def sleep(run: Run) -> None:
 
 @script(SCALAR_RETURNS, {"x": DOUBLE}, {"panic": DOUBLE})
 def panic(run: Run) -> None:
-    """Crashes on its first row."""
-    for _ in run.rows():
-        raise RuntimeError("this script always crashes")
+    """Crashes on its first number."""
+    for row in run.rows():
+        if row.values[0] is not None:
+            raise RuntimeError("this script crashes on purpose")
+        run.emit(row, None)
