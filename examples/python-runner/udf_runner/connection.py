@@ -122,8 +122,8 @@ class Connection:
             ):
                 raise violation("stream 0 has a part of a call")
             self._keep_metadata(frame)
-        elif message.keepAlive or message.closeConnection:
-            raise violation(f"stream {stream_id} has a part of stream 0")
+        elif message.closeConnection:
+            raise violation(f"stream {stream_id} has CloseConnection")
         elif message.openCall:
             self._open(message.openCall.callName or "", frame)
         elif stream_id in self._calls:
