@@ -10,7 +10,7 @@ use tracing::{Instrument, Span};
 use udf_session::{Acceptor, Call, Connection, Incoming};
 
 use crate::calls::CATALOG;
-use crate::metadata::Snapshot;
+use crate::metadata::{Allowance, Snapshot};
 use crate::{
     CallInfo, CallService, Client, Config, DataStream, Error, ErrorCode, Payloads, Request,
     Response, Role, Transport, protocol_error, trace,
@@ -28,10 +28,10 @@ pub(crate) fn start(
 ) -> (Connection, impl Future<Output = Result<(), Error>> + Send + 'static) {
     let calls = CATALOG.iter().filter(|info| info.is_extension).map(|info| info.name);
     config.extensions.extend(calls.chain([RANGE_ROW_IDS]).map(Into::into));
-    let (max_columns, progress_timeout) = (config.limits.columns, config.progress_timeout);
+    let (allowance, progress_timeout) = (Allowance::new(&config), config.progress_timeout);
     let (connection, acceptor, mut driver) = Connection::new(role, transport, config);
     let caller = Client::new(acceptor.connection(), progress_timeout);
-    let dispatcher = Dispatcher { role, acceptor, caller, max_columns, snapshot: None };
+    let dispatcher = Dispatcher { role, acceptor, caller, allowance, snapshot: None };
     let running = async move {
         // One task, so that a call is dispatched in the poll that has read it.
         tokio::select! {
@@ -48,7 +48,7 @@ struct Dispatcher {
     role: Role,
     acceptor: Acceptor,
     caller: Client,
-    max_columns: usize,
+    allowance: Allowance,
     snapshot: Option<Arc<Snapshot>>,
 }
 
@@ -75,7 +75,7 @@ impl Dispatcher {
         if self.role == Role::Runner
             && !self.snapshot.as_ref().is_some_and(|last| last.texts().ptr_eq(&metadata))
         {
-            self.snapshot = Some(Arc::new(Snapshot::new(metadata, self.max_columns)));
+            self.snapshot = Some(Arc::new(Snapshot::new(metadata, self.allowance.clone())));
         }
         let call = Arc::new(call);
         let mut request = Request::new(name, Payloads::received(payloads, self.snapshot.clone()));

@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use udf_payloads::{CallMetadata, ColumnMetadata, PayloadBody};
 use udf_session::{Metadata as Texts, MetadataKey};
 use udf_types::{Column, Output, Shape, SqlType};
 
 use crate::declared::Declared;
 use crate::named_payloads::{invalid, missing, parse};
-use crate::{Error, ErrorCode};
+use crate::{Config, Error, ErrorCode};
 
 /// The column property that marks a handle of a large value.
 const LARGE_VALUE: &str = "large_value";
@@ -30,6 +31,8 @@ struct Parts {
     columns: ColumnMetadata,
     input: Declared,
     output: Declared,
+    /// Its share of a connection's allowance, if it was parsed from a peer's texts.
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 /// Collects the parts of a [`Metadata`].
@@ -232,6 +235,7 @@ impl MetadataBuilder {
             columns,
             input,
             output,
+            _room: None,
         }))
     }
 }
@@ -251,16 +255,49 @@ impl Side {
     }
 }
 
+/// What the parsed metadata of one connection may take. A peer needs only a new script name to have
+/// long texts parsed again, so the limit on their own bytes does not bound this.
+#[derive(Clone)]
+pub(crate) struct Allowance {
+    max_columns: usize,
+    max_bytes: u32,
+    free_bytes: Arc<Semaphore>,
+}
+
+impl Allowance {
+    const BYTES_PER_JSON_VALUE: usize = 128;
+
+    pub(crate) fn new(config: &Config) -> Self {
+        let max_bytes = config.max_payload_bytes.min(u32::MAX.into()) as u32;
+        let free_bytes = Arc::new(Semaphore::new(max_bytes as usize));
+        Self { max_columns: config.limits.columns, max_bytes, free_bytes }
+    }
+
+    fn reserve(&self, texts: &Texts) -> Result<OwnedSemaphorePermit, Error> {
+        let json = [texts.get(MetadataKey::Call)?, texts.get(MetadataKey::Columns)?];
+        let values =
+            |text: &str| text.bytes().filter(|it| matches!(it, b',' | b'[' | b'{')).count();
+        let size = |text: &Arc<str>| text.len() + values(text) * Self::BYTES_PER_JSON_VALUE;
+        let bytes: usize = json.into_iter().flatten().map(size).sum();
+        let take = |bytes| self.free_bytes.clone().try_acquire_many_owned(bytes).ok();
+        u32::try_from(bytes).ok().and_then(take).ok_or_else(|| {
+            let limit = self.max_bytes;
+            let message = format_args!("the open calls' parsed metadata would pass {limit} bytes");
+            Error::new(ErrorCode::LimitExceeded, message)
+        })
+    }
+}
+
 /// What a connection held when a call opened. Calls with the same texts share one, and its parse.
 pub(crate) struct Snapshot {
     texts: Texts,
-    max_columns: usize,
+    allowance: Allowance,
     parsed: OnceLock<Result<Metadata, Error>>,
 }
 
 impl Snapshot {
-    pub(crate) fn new(texts: Texts, max_columns: usize) -> Self {
-        Self { texts, max_columns, parsed: OnceLock::new() }
+    pub(crate) fn new(texts: Texts, allowance: Allowance) -> Self {
+        Self { texts, allowance, parsed: OnceLock::new() }
     }
 
     pub(crate) fn texts(&self) -> &Texts {
@@ -268,10 +305,15 @@ impl Snapshot {
     }
 
     pub(crate) fn parsed(&self) -> Result<Metadata, Error> {
-        self.parsed.get_or_init(|| self.parse()).clone()
+        if let Some(parsed) = self.parsed.get() {
+            return parsed.clone();
+        }
+        // Room may come free, so its lack is not remembered.
+        let room = self.allowance.reserve(&self.texts)?;
+        self.parsed.get_or_init(|| self.parse(room)).clone()
     }
 
-    fn parse(&self) -> Result<Metadata, Error> {
+    fn parse(&self, room: OwnedSemaphorePermit) -> Result<Metadata, Error> {
         let required = |key: MetadataKey| self.texts.get(key)?.ok_or_else(|| missing(key.name()));
         let script_name = required(MetadataKey::ScriptName)?.clone();
         let script_source = self.texts.get(MetadataKey::ScriptSource)?.cloned().unwrap_or_default();
@@ -289,6 +331,7 @@ impl Snapshot {
             columns,
             input,
             output,
+            _room: Some(room),
         })))
     }
 
@@ -297,7 +340,7 @@ impl Snapshot {
         side: &'static str,
         columns: &[udf_payloads::Column],
     ) -> Result<Declared, Error> {
-        let (count, limit) = (columns.len(), self.max_columns);
+        let (count, limit) = (columns.len(), self.allowance.max_columns);
         if count > limit {
             let message =
                 format_args!("{count} {side} columns are declared, and the limit is {limit}");

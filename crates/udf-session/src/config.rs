@@ -45,7 +45,8 @@ pub struct Config {
     pub max_calls: usize,
     /// How many bytes of received batches may wait for their consumers, over all calls.
     pub max_unconsumed_bytes: u64,
-    /// How many bytes of received payloads may be held, over all calls.
+    /// How many bytes of received payloads and large schemas may be held, over all calls. Parsed
+    /// metadata may take as much again.
     pub max_payload_bytes: u64,
     /// How many differently named payloads one call may receive.
     pub max_payloads_per_call: usize,
@@ -59,7 +60,7 @@ pub struct Config {
     pub batch_bytes: u64,
     /// How long we stay silent before we send a keep-alive.
     pub keep_alive: Duration,
-    /// How long the DB bears a silent runner.
+    /// How long the DB bears a silent runner, and waits for the whole of its greeting.
     pub silence_timeout: Duration,
     /// How long a call waits for what the peer owes it but never promised: a request's late
     /// payloads, or more output of a runner that lacks the `end_of_data` extension.

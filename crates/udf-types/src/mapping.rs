@@ -153,6 +153,9 @@ impl Column {
     }
 }
 
+/// Far above any real coordinate system. JSON takes dozens of times its size once parsed.
+const MAX_GEO_METADATA_BYTES: usize = 256 << 10;
+
 /// The SRID in a GeoArrow field's metadata. An EPSG code, as GeoParquet writers give it, counts as one.
 fn srid_of(field: &Field) -> Result<u32, TypeError> {
     fn code(code: &Value) -> Option<u32> {
@@ -163,7 +166,9 @@ fn srid_of(field: &Field) -> Result<u32, TypeError> {
         }
     }
     let text = field.extension_type_metadata().filter(|text| !text.is_empty()).unwrap_or("{}");
-    let metadata = serde_json::from_str(text).ok().filter(Value::is_object);
+    let metadata = Some(text).filter(|text| text.len() <= MAX_GEO_METADATA_BYTES);
+    let metadata =
+        metadata.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_object);
     let srid = metadata.and_then(|metadata| match &metadata["crs"] {
         _ if metadata["edges"].as_str().is_some_and(|edges| edges != "planar") => None,
         Value::Null => Some(0),

@@ -30,6 +30,9 @@ pub enum Error {
         /// The most that is allowed.
         max: usize,
     },
+    /// A batch is within the limits, but the process cannot get the memory for it.
+    #[error("there is no memory for a batch of {0} bytes")]
+    OutOfMemory(usize),
     /// A batch given for sending does not match the schema that was to carry it.
     #[error("cannot send the batch: {0}")]
     Unsendable(String),
@@ -38,7 +41,7 @@ pub enum Error {
 impl Error {
     /// Whether the input was too large, as opposed to wrong.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::LimitExceeded { .. })
+        matches!(self, Self::LimitExceeded { .. } | Self::OutOfMemory(_))
     }
 
     #[cold]

@@ -42,6 +42,8 @@ pub enum Limit {
     FrameBytes,
     /// A frame's size when each shared part counts as often as it is used.
     ExpandedFrameBytes,
+    /// The payloads in one frame, of which there may be 65,536.
+    Payloads,
     /// See [`Limits::batch_bytes`].
     BatchBytes,
     /// What a batch's bytes stand for. See [`Limits::batch_bytes`].
@@ -72,6 +74,7 @@ impl fmt::Display for Limit {
         f.write_str(match self {
             Self::FrameBytes => "bytes in a frame",
             Self::ExpandedFrameBytes => "bytes in this frame once its shared parts are expanded",
+            Self::Payloads => "payloads in a frame",
             Self::BatchBytes => "bytes in a batch",
             Self::ExpandedBatchBytes => "bytes in a batch once its values are expanded",
             Self::BatchRows => "rows in a batch",

@@ -8,7 +8,7 @@ use std::{fmt, mem};
 use arrow_buffer::Buffer;
 use bytes::Bytes;
 
-use crate::BatchHeader;
+use crate::{BatchHeader, Error};
 
 const MAX_IDLE_BYTES: usize = 64 << 20;
 const MAX_IDLE_BLOCKS: usize = 1024;
@@ -33,13 +33,12 @@ pub struct BufferPool {
 impl BufferPool {
     /// Makes room for the bytes that follow `header`.
     ///
-    /// A header that its decoder's limits refuse gets no room: its reader takes the bytes and
-    /// forgets them.
+    /// A header that its decoder's limits refuse, or that the process has no memory for, gets no
+    /// room: its reader takes the bytes and forgets them.
     pub fn body_for(&self, header: &BatchHeader) -> BodyReader {
         let remaining = header.body_len() as usize;
         if header.is_refused {
-            let lease = self.lend(remaining.min(DISCARD_BYTES));
-            return BodyReader { lease, spans: VecDeque::new(), remaining, discards: true };
+            return BodyReader::discarding(remaining, unread());
         }
         let mut spans = VecDeque::<Range<usize>>::new();
         let mut end = 0;
@@ -51,17 +50,25 @@ impl BufferPool {
                 _ => spans.push_back(start..end),
             }
         }
-        BodyReader { lease: self.lend(aligned(end)), spans, remaining, discards: false }
+        match self.lend(aligned(end)) {
+            Some(lease) => BodyReader { lease, spans, remaining, refusal: None },
+            None => BodyReader::discarding(remaining, Error::OutOfMemory(remaining)),
+        }
     }
 
-    fn lend(&self, len: usize) -> Lease {
+    fn lend(&self, len: usize) -> Option<Lease> {
         let size = len.next_power_of_two() + CACHE_LINE;
         let reused = self.idle.lock().ok().and_then(|mut idle| idle.take(size));
-        // Fresh zeroed pages take up no memory until bytes arrive for them.
-        let block = reused.unwrap_or_else(|| vec![0; size]);
+        // Fresh zeroed pages take up no memory until bytes arrive for them. They do count against
+        // a cap, so a mere claim must not be able to abort the process.
+        let block = reused.or_else(|| bytemuck::try_zeroed_vec(size).ok())?;
         let start = block.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        Lease { block, used: start..start + len, home: Arc::downgrade(&self.idle) }
+        Some(Lease { block, used: start..start + len, home: Arc::downgrade(&self.idle) })
     }
+}
+
+fn unread() -> Error {
+    Error::batch("the body was not read in full")
 }
 
 impl fmt::Debug for BufferPool {
@@ -125,10 +132,17 @@ pub struct BodyReader {
     /// The parts of the lease that are still to fill.
     spans: VecDeque<Range<usize>>,
     remaining: usize,
-    discards: bool,
+    /// Why the bytes are forgotten, if they are.
+    refusal: Option<Error>,
 }
 
 impl BodyReader {
+    fn discarding(remaining: usize, refusal: Error) -> Self {
+        let len = remaining.min(DISCARD_BYTES);
+        let lease = Lease { block: vec![0; len], used: 0..len, home: Weak::new() };
+        Self { lease, spans: VecDeque::new(), remaining, refusal: Some(refusal) }
+    }
+
     /// Where the next bytes go. It may be shorter than [`remaining`](Self::remaining), but is empty
     /// only when the body is complete.
     pub fn unfilled(&mut self) -> &mut [u8] {
@@ -159,8 +173,8 @@ impl BodyReader {
 
     /// Ends the reading. A body that is not complete fails to decode.
     pub fn finish(self) -> Body {
-        let is_complete = self.remaining == 0 && !self.discards;
-        Body { bytes: is_complete.then(|| Bytes::from_owner(self.lease).into()) }
+        let refusal = self.refusal.or_else(|| (self.remaining > 0).then(unread));
+        Body { bytes: refusal.map_or_else(|| Ok(Bytes::from_owner(self.lease).into()), Err) }
     }
 }
 
@@ -172,8 +186,8 @@ impl fmt::Debug for BodyReader {
 
 /// A batch's bytes, ready for [`DataSchema::decode`](crate::DataSchema::decode).
 pub struct Body {
-    /// Absent unless every byte arrived, since the rest would be an earlier batch's.
-    pub(crate) bytes: Option<Buffer>,
+    /// An error unless every byte arrived, since the rest would be an earlier batch's.
+    pub(crate) bytes: Result<Buffer, Error>,
 }
 
 impl fmt::Debug for Body {

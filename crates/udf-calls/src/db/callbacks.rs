@@ -43,10 +43,13 @@ pub struct Callbacks<S = Router> {
     grants: Arc<Grants>,
 }
 
+/// A name, and perhaps its answer, which all callbacks share however many the runner leaves unread.
+type Grant = (String, Option<Response>);
+
 #[derive(Clone, Default)]
 struct Grants {
-    connections: Vec<(String, Option<ConnectionInformation>)>,
-    scripts: Vec<(String, Option<String>)>,
+    connections: Vec<Grant>,
+    scripts: Vec<Grant>,
     calls: Vec<String>,
     large_values: Option<Router>,
 }
@@ -77,12 +80,14 @@ impl<S> Callbacks<S> {
 
     /// Answers `get_connection` for one name.
     pub fn connection(self, name: impl Into<String>, information: ConnectionInformation) -> Self {
-        self.granting(|grants| grants.connections.push((name.into(), Some(information))))
+        let answer = Response::of::<GetConnection>(information);
+        self.granting(|grants| grants.connections.push((name.into(), Some(answer))))
     }
 
     /// Answers `get_script` for one name.
     pub fn script(self, name: impl Into<String>, source: impl Into<String>) -> Self {
-        self.granting(|grants| grants.scripts.push((name.into(), Some(source.into()))))
+        let answer = Response::of::<GetScript>(source.into());
+        self.granting(|grants| grants.scripts.push((name.into(), Some(answer))))
     }
 
     /// Answers `read_value` and `write_value`.
@@ -146,17 +151,17 @@ impl Grants {
     }
 }
 
-fn decide_by_name<C: TypedCall<Reply: Clone>>(
+fn decide_by_name<C: TypedCall>(
     mut request: Request,
     kind: &str,
     asked: &str,
-    grants: &[(String, Option<C::Reply>)],
+    grants: &[Grant],
     is_any_granted: bool,
 ) -> Result<Decision, Error> {
     let identifier = Identifier::new(asked);
     let exact = grants.iter().find(|(name, _)| name == asked);
     match exact.or_else(|| grants.iter().find(|(name, _)| identifier.matches(name))) {
-        Some((_, Some(reply))) => Ok(Decision::Answer(Response::of::<C>(reply.clone()))),
+        Some((_, Some(answer))) => Ok(Decision::Answer(answer.clone())),
         Some((name, None)) => {
             // The service may tell apart spellings that the grant does not.
             request.payloads = request.payloads.with(C::INFO.request_payloads[0], name);

@@ -53,13 +53,17 @@ impl Call {
         budget: &Budget,
         config: &Config,
     ) -> Result<(), Error> {
-        self.received_payloads.retain(|(held, _)| held.name != payload.name);
+        let mut bytes = (payload.name.len() + payload.value.len()) as u64;
+        let namesake = self.received_payloads.iter().position(|(it, _)| it.name == payload.name);
+        if let Some(index) = namesake {
+            // Whoever has been given the old value may still hold it.
+            bytes = bytes.max(self.received_payloads.remove(index).1.bytes());
+        }
         let limit = config.max_payloads_per_call;
         if self.received_payloads.len() >= limit {
             return Err(Error::limit(format_args!("a call may carry {limit} different payloads")));
         }
-        let charge = budget.charge((payload.name.len() + payload.value.len()) as u64)?;
-        self.received_payloads.push((payload, charge));
+        self.received_payloads.push((payload, budget.charge(bytes)?));
         Ok(())
     }
 

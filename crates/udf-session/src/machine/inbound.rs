@@ -8,13 +8,16 @@ use super::budget::{Budget, Charge};
 use super::credit::{Credit, Window, Windows};
 use crate::{Data, Error, ErrorCode, Violation};
 
-/// What a queued batch holds for each column beside its buffers. Charging it bounds the batches
+/// What a queued batch holds for each array beside its buffers. Charging it bounds the batches
 /// that cost no credit.
 const BYTES_PER_ARRAY: u64 = 128;
+/// The limit on calls is bound enough for schemas up to this size.
+const FREE_SCHEMA_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Inbound {
     schema: Option<DataSchema>,
+    schema_charge: Option<Charge>,
     has_delivered_schema: bool,
     queue: VecDeque<(Batch, Admission)>,
     /// The credit that the queued batches took, and the batch that is being read.
@@ -44,8 +47,20 @@ pub(super) struct Admission {
 }
 
 impl Inbound {
-    pub(super) fn handle_schema(&mut self, schema: DataSchema) -> Result<(), Violation> {
-        self.schema.replace(schema).map_or(Ok(()), |_| Err(Violation::SecondSchema))
+    pub(super) fn handle_schema(
+        &mut self,
+        schema: DataSchema,
+        budget: &Budget,
+    ) -> Result<(), Error> {
+        if self.schema.is_some() {
+            return Err(Violation::SecondSchema.into());
+        }
+        if schema.encoded_len() > FREE_SCHEMA_BYTES {
+            let bytes = schema.encoded_len() + schema.columns().fields().size();
+            self.schema_charge = Some(budget.charge(bytes as u64)?);
+        }
+        self.schema = Some(schema);
+        Ok(())
     }
 
     /// Takes a batch's cost from the credit. Returns nothing if its buffers are to be skipped.
@@ -62,7 +77,7 @@ impl Inbound {
         if header.rows() == 0 || self.is_seeking() {
             return Ok(None);
         }
-        let arrays = schema.columns().fields().len() as u64 + 2;
+        let arrays = header.arrays().max(schema.columns().fields().len() + 2) as u64;
         let charge = budget.charge(header.cost().saturating_add(arrays * BYTES_PER_ARRAY))?;
         self.unconsumed += credit;
         Ok(Some((schema.clone(), Admission { credit, _charge: charge })))

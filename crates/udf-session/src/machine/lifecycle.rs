@@ -101,8 +101,8 @@ impl Session {
                 self.await_only(Awaits::Nothing);
             }
         } else if has_passed(self.silence_deadline()) {
-            let message =
-                format_args!("the runner was silent for {:?}", self.config.silence_timeout);
+            let fault = if self.readiness().is_ready() { "was silent" } else { "sent no greeting" };
+            let message = format_args!("the runner {fault} for {:?}", self.config.silence_timeout);
             self.fail(Error::new(ErrorCode::Timeout, message));
         } else if has_passed(self.keep_alive_deadline()) {
             self.last_sent = now;
@@ -119,7 +119,10 @@ impl Session {
     }
 
     fn silence_deadline(&self) -> Option<Instant> {
-        self.last_heard.checked_add(self.config.silence_timeout).filter(|_| self.role == Role::Db)
+        // We send nothing until we are greeted, and a trickle of bytes must not put that off.
+        let is_ungreeted = matches!(self.phase, Phase::AwaitingGreeting);
+        let since = if is_ungreeted { self.last_sent } else { self.last_heard };
+        since.checked_add(self.config.silence_timeout).filter(|_| self.role == Role::Db)
     }
 
     pub(super) fn is_closing(&self) -> bool {

@@ -105,7 +105,7 @@ impl Session {
             metadata: Metadata::default(),
             pending_batch: None,
             batch_budget: Budget::new(config.max_unconsumed_bytes, "unconsumed batches"),
-            payload_budget: Budget::new(config.max_payload_bytes, "payloads"),
+            payload_budget: Budget::new(config.max_payload_bytes, "payloads and schemas"),
             windows: Windows::new(&config),
             schedule: Schedule::default(),
             events: VecDeque::new(),

@@ -8,6 +8,8 @@ use super::{Event, Session};
 use crate::names::payload::{END_OF_DATA, EXTENSIONS, REPLAY_FROM};
 use crate::{CallId, Error, ErrorCode, Role, Violation};
 
+const MAX_CALL_NAME_BYTES: usize = 1 << 10;
+
 /// What a [`Deframer`](crate::Deframer) has found in the byte stream.
 #[derive(Debug)]
 pub enum Arrival {
@@ -137,7 +139,7 @@ impl Session {
             self.metadata.absorb(payloads, &self.payload_budget);
             self.metadata.clone()
         });
-        match self.check_new_call(self.role.peer(), self.theirs.slots) {
+        match self.check_new_call(self.role.peer(), self.theirs.slots).and(check_name(&name)) {
             Ok(()) => {
                 let mut call = Call::default();
                 (call.name, call.metadata) = (name, metadata);
@@ -188,7 +190,7 @@ impl Session {
             self.events.push_back(Event::Changed(id));
         }
         if let Some(schema) = data_schema {
-            call.inbound.handle_schema(schema?)?;
+            call.inbound.handle_schema(schema?, &self.payload_budget)?;
             self.events.push_back(Event::Readable(id));
         }
         if let Some(header) = batch {
@@ -255,4 +257,13 @@ impl Session {
         self.reschedule(id);
         Ok(())
     }
+}
+
+/// A call may wait long for its service, and holds its name meanwhile.
+fn check_name(name: &str) -> Result<(), Error> {
+    if name.len() > MAX_CALL_NAME_BYTES {
+        let message = format_args!("no call has a name of more than {MAX_CALL_NAME_BYTES} bytes");
+        return Err(Error::new(ErrorCode::UnknownCall, message));
+    }
+    Ok(())
 }

@@ -146,7 +146,7 @@ async fn an_idle_connection_lives_on_and_a_silent_peer_does_not() {
     assert_eq!(connection.established().await.unwrap_err().code(), ErrorCode::Timeout);
     let mut last_words = Vec::new();
     silent.read_to_end(&mut last_words).await.unwrap();
-    assert!(String::from_utf8_lossy(&last_words).contains("silent"));
+    assert!(String::from_utf8_lossy(&last_words).contains("no greeting"));
 }
 
 #[tokio::test(start_paused = true)]

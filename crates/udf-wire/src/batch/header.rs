@@ -37,6 +37,12 @@ impl BatchHeader {
         self.cost as u64
     }
 
+    /// How many arrays the batch has at all levels of nesting, where every three buffers count as
+    /// one at least. Each takes memory even if it is empty.
+    pub fn arrays(&self) -> usize {
+        self.nodes.len().max(self.buffer_lens.len() / 3)
+    }
+
     /// How many bytes follow the frame on the byte stream.
     pub fn body_len(&self) -> u64 {
         if self.transport == fb::BufferTransport::Inline { self.cost() } else { 0 }

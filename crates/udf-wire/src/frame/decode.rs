@@ -11,6 +11,8 @@ use crate::{
 };
 
 const PREFIX_BYTES: usize = 4;
+/// An empty payload takes ten times its bytes once decoded, so a frame's size is too weak a bound.
+const MAX_PAYLOADS: usize = 1 << 16;
 const REMEMBERED_SCHEMAS: usize = 8;
 const MAX_REMEMBERED_SCHEMA_BYTES: usize = 64 << 10;
 
@@ -115,6 +117,7 @@ impl FrameDecoder {
             ],
         )?;
         let payloads = table::<fb::Payloads>(parts, payloads)?.and_then(|list| list.payloads());
+        Limit::Payloads.check(payloads.map_or(0, |list| list.len()), MAX_PAYLOADS)?;
         let batch = table::<fb::DataRecordBatch>(parts, batch)?;
         Ok(Frame {
             stream_id,

@@ -22,8 +22,7 @@ impl DataSchema {
         limits: &Limits,
     ) -> Result<Batch, Error> {
         header.check(limits)?;
-        let body = body.bytes.ok_or_else(|| Error::batch("the body was not read in full"))?;
-        let (mut source, rows) = (Source::new(header, body, limits), header.rows);
+        let (mut source, rows) = (Source::new(header, body.bytes?, limits), header.rows);
 
         let mut ids = |(name, column): (&str, Option<IdColumn>)| {
             column.map(|column| source.ids(column, rows).map_err(|e| e.in_column(name))).transpose()
