@@ -187,6 +187,16 @@ impl Peer {
         }
     }
 
+    /// Copies all that comes to another peer, without decoding it.
+    pub(super) fn pass_bytes(&mut self, target: &mut Self) -> Result<()> {
+        while !self.link.has_ended && Instant::now() < self.deadline {
+            self.link.wait(true, false, self.deadline)?;
+            self.link.read(&mut self.inbox)?;
+            target.write(self.inbox.drain(..).as_slice())?;
+        }
+        Ok(())
+    }
+
     fn decode(&mut self) -> Result<Option<Message>> {
         if self.pending.is_none() {
             self.pending = self.decode_frame().context("the peer sent a bad frame")?;

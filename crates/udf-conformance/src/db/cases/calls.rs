@@ -57,7 +57,7 @@ cases!(
     #[level(Decision)]
     fn batch_for_closed_call_is_skipped(mut runner: ScriptedRunner) -> Result<()> {
         runner.round_trip()?;
-        runner.send(Message::on(2).batch(&batch([doubles([f64::MAX; 20_000])])))?;
+        runner.send(Message::on(2).batch(&batch([doubles(vec![f64::MAX; 20_000])])))?;
         runner.complete_echo()
     }
 

@@ -139,7 +139,7 @@ cases!(
     /// The buffers that come with a refused call are skipped.
     #[level(Decision)]
     fn refused_call_leaves_no_bytes_behind(mut db: ScriptedDb) -> Result<()> {
-        let rows = batch([doubles([f64::MAX; 20_000])]);
+        let rows = batch([doubles(vec![f64::MAX; 20_000])]);
         let schema = DataSchema::new(rows.columns.schema())?;
         let call = db.open("make_coffee", |it| it.schema(&schema).batch(&rows))?;
         db.expect_call_fault(call, &["unknown_call"])

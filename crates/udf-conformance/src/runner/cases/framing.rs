@@ -126,7 +126,7 @@ cases!(
     #[level(Decision)]
     fn only_needed_bytes_are_sent(mut db: ScriptedDb) -> Result<()> {
         const ROWS: usize = 512;
-        let rows = batch([doubles([0.5; 4 * ROWS])]);
+        let rows = batch([doubles(vec![0.5; 4 * ROWS])]);
         let schema = DataSchema::new(rows.columns.schema())?;
         let call = db.open("echo_stream", |it| it.schema(&schema))?;
         db.keep_granting(call, 8 * ROWS as u32)?;
