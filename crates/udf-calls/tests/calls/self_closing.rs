@@ -9,11 +9,10 @@ use udf_wire::{Batch, Frame};
 
 use crate::support::*;
 
+type Answer = fn(Batch) -> Option<Batch>;
+
 /// Runs over two batches, whose end the DB learns only afterwards. Also returns the DB's close.
-async fn run_against(
-    shape: Shape,
-    answer: impl Fn(Batch) -> Option<Batch>,
-) -> (Result<Vec<Output>, Error>, Frame) {
+async fn run_against(shape: Shape, answer: Answer) -> (Result<Vec<Output>, Error>, Frame) {
     let (mut runner, client) = Peer::as_runner(Callbacks::new()).await;
     let (sender, input) = channel();
     let output = client.run(&numeric("script", shape), input).try_collect();
@@ -34,7 +33,7 @@ async fn run_against(
                 return frame;
             }
             runner.send(Peer::credit(1)).await;
-            if let Some(batch) = batch.and_then(&answer) {
+            if let Some(batch) = batch.and_then(answer) {
                 runner.send_with(Peer::on(1), batch).await;
             }
         }
@@ -65,11 +64,11 @@ fn output_that_never_shows_its_end_fails_at_the_deadline() {
         let unmarked = |batch| Some(Batch { ends_group: false, ..batch });
         let marked_too_early =
             |batch: Batch| (!batch.ends_group).then_some(Batch { ends_group: true, ..batch });
-        let cases: [(Shape, &dyn Fn(Batch) -> Option<Batch>); 4] = [
-            (Shape::SCALAR_RETURNS, &|_| None),
-            (Shape::SCALAR_EMITS, &unmarked),
-            (Shape::SCALAR_EMITS, &marked_too_early),
-            (Shape::SET_EMITS, &unmarked),
+        let cases: [(Shape, Answer); 4] = [
+            (Shape::SCALAR_RETURNS, |_| None),
+            (Shape::SCALAR_EMITS, unmarked),
+            (Shape::SCALAR_EMITS, marked_too_early),
+            (Shape::SET_EMITS, unmarked),
         ];
         for (shape, answer) in cases {
             let start = Instant::now();

@@ -7,20 +7,23 @@ use udf_calls::types::Shape;
 
 use crate::support::*;
 
+/// A label or key, and a value.
+type Row = (u32, u32);
+
 const SHAPES: [Shape; 4] =
     [Shape::SCALAR_RETURNS, Shape::SCALAR_EMITS, Shape::SET_RETURNS, Shape::SET_EMITS];
 
 /// Groups of 1 to 60 rows, with values that end in every digit.
-fn table() -> Vec<(u32, u32)> {
+fn table() -> Vec<Row> {
     let keys = (1..=60).flat_map(|size| repeat_n(1000 + size, size as usize));
     keys.zip((0..).map(|row| row * 7 % 101)).collect()
 }
 
-fn repeated(rows: &[(u32, u32)]) -> Vec<(u32, u32)> {
+fn repeated(rows: &[Row]) -> Vec<Row> {
     rows.iter().flat_map(|&row| repeat_n(row, row.1 as usize % 10)).collect()
 }
 
-fn sums(rows: &[(u32, u32)]) -> Vec<(u32, u32)> {
+fn sums(rows: &[Row]) -> Vec<Row> {
     let groups = rows.chunk_by(|a, b| a.0 == b.0);
     groups.map(|group| (group[0].0, group.iter().map(|row| row.1).sum())).collect()
 }
@@ -29,8 +32,8 @@ fn sums(rows: &[(u32, u32)]) -> Vec<(u32, u32)> {
 fn check(
     script: &'static str,
     shape: Shape,
-    to_input: fn(&[(u32, u32)], usize) -> Vec<Input>,
-    expect: fn(&[(u32, u32)]) -> Vec<(u32, u32)>,
+    to_input: fn(&[Row], usize) -> Vec<Input>,
+    expect: fn(&[Row]) -> Vec<Row>,
 ) {
     everywhere(|link| async move {
         let client = link.connect_with(narrow(), scripts::router(), Callbacks::new()).await;
