@@ -124,7 +124,8 @@ impl<R: BufRead> Records<R> {
             }
             self.follows_cr = input[..read].ends_with(b"\r");
             self.text.consume(if is_at_end { 0 } else { read });
-            ensure!(self.length + record.len() < MAX_ROW_BYTES, text::too_long(record.line));
+            let size = self.length + size_of_val(&*record.ends);
+            ensure!(size < MAX_ROW_BYTES, text::too_long(record.line));
             match result {
                 ReadFieldResult::Field { record_end } => break record_end,
                 ReadFieldResult::OutputFull => self.cells.resize(self.cells.len() * 2, 0),
