@@ -14,6 +14,7 @@ use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::TimeUnit;
 use arrow_select::nullif::nullif;
+use multiversion::multiversion;
 
 use crate::arrays::{find_flaw, map_values, natives};
 use crate::error::{Fault, Flaw};
@@ -56,6 +57,12 @@ pub(crate) fn admit(sql_type: SqlType, array: &ArrayRef) -> Result<ArrayRef, Fau
     Ok(Arc::clone(array))
 }
 
+/// Every bit that `bits` sets for some value, with the widest vectors that this processor has.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn bits_of_any<T: Copy, B: BitOr<Output = B> + Default, F: Fn(T) -> B>(values: &[T], bits: F) -> B {
+    values.iter().fold(B::default(), |all, &value| all | bits(value))
+}
+
 /// Checks a range that holds zero.
 fn check_range<T: ArrowNativeTypeOp + BitOr<Output = T> + Ord>(
     array: &ArrayRef,
@@ -65,8 +72,8 @@ fn check_range<T: ArrowNativeTypeOp + BitOr<Output = T> + Ord>(
 ) -> Result<(), Fault> {
     // Outside the range, one distance is negative. Unlike a 64-bit comparison, this vectorises on plain SSE2.
     let (least, most) = (*range.start(), *range.end());
-    let distances = |&value: &T| value.sub_wrapping(least) | most.sub_wrapping(value);
-    if values.iter().map(distances).fold(T::ZERO, T::bitor) >= T::ZERO {
+    let distances = |value: T| value.sub_wrapping(least) | most.sub_wrapping(value);
+    if bits_of_any(values, distances) >= T::ZERO {
         return Ok(());
     }
     find_flaw(array, values, |value| !range.contains(&value), flaw)
@@ -125,8 +132,7 @@ fn admit_doubles(array: &ArrayRef) -> Result<ArrayRef, Fault> {
     const EXPONENT_STEP: u64 = f64::MIN_POSITIVE.to_bits();
     let values = array.as_primitive::<Float64Type>().values();
     // Only the exponent of NaN and infinity carries into the sign bit.
-    let carries = values.iter().map(|value| (value.to_bits() & EXPONENT) + EXPONENT_STEP);
-    if carries.fold(0, u64::bitor) >> 63 == 0 {
+    if bits_of_any(values, |value| (value.to_bits() & EXPONENT) + EXPONENT_STEP) >> 63 == 0 {
         return Ok(Arc::clone(array));
     }
     let infinite = Flaw(ValueErrorKind::OutOfRange, "is not a finite number");
