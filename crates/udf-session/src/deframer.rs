@@ -52,11 +52,6 @@ impl Deframer {
         self.read_ahead = read_ahead;
     }
 
-    /// Whether no part of a frame or batch is waiting for the rest.
-    pub fn is_idle(&self) -> bool {
-        self.staged.is_empty() && matches!(self.state, State::Frame(_))
-    }
-
     /// Where the next bytes should be read to, once [`poll`](Self::poll) has nothing more.
     pub fn unfilled(&mut self) -> &mut [u8] {
         let wanted = match &mut self.state {

@@ -1,7 +1,7 @@
 //! The task that moves bytes between a transport and a session.
 
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -28,6 +28,7 @@ pub struct Driver {
     deframer: Deframer,
     outbox: Outbox,
     needs_flush: bool,
+    has_input_ended: bool,
     /// The peer's last words may still be unread, so reading goes on after this.
     write_error: Option<io::Error>,
     ring: RingHandshake,
@@ -49,6 +50,7 @@ impl Driver {
             deframer: Deframer::new(limits),
             outbox: Outbox::default(),
             needs_flush: false,
+            has_input_ended: false,
             write_error: None,
             ring: RingHandshake::NotOffered,
             timer: None,
@@ -138,11 +140,13 @@ impl Driver {
 
     fn read(&mut self, cx: &mut Context<'_>, now: Instant) -> Turn {
         let mut read = 0;
-        while self.ring.allows_reading() {
+        while self.ring.allows_reading() && !self.has_input_ended {
             let mut target = ReadBuf::new(self.deframer.unfilled());
             let count = match self.transport.io().poll_read(cx, &mut target) {
                 Poll::Ready(Ok(())) if target.filled().is_empty() => {
-                    return self.disconnect("it hung up");
+                    self.has_input_ended = true;
+                    self.shared.with(|state| state.session.handle_end_of_input());
+                    break;
                 }
                 Poll::Ready(Ok(())) => target.filled().len(),
                 Poll::Ready(Err(error)) => return self.disconnect(error),
@@ -158,16 +162,11 @@ impl Driver {
             {
                 self.deliver(arrival);
             }
-            // Those who were woken run before we look for more, which is seldom there.
-            if self.deframer.is_idle() || read >= TURN_BYTES {
+            if read >= TURN_BYTES {
                 return Turn::HasMore;
             }
         }
-        match self.write_error.take() {
-            Some(error) => self.disconnect(error),
-            None if read > 0 => Turn::HasMore,
-            None => Turn::Waiting,
-        }
+        self.write_error.take().map_or(Turn::Waiting, |error| self.disconnect(error))
     }
 
     fn disconnect(&mut self, cause: impl std::fmt::Display) -> Turn {
@@ -223,7 +222,7 @@ impl Future for Driver {
     type Output = Result<(), Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let now = Instant::now();
+        let (now, ring_before) = (Instant::now(), self.ring);
         let writing = self.write(cx, now);
         self.start_ring_if_due();
         let reading = self.read(cx, now);
@@ -246,8 +245,9 @@ impl Future for Driver {
         }
         let timing =
             deadline.map_or(Turn::Waiting, |deadline| self.watch_deadline(cx, deadline.into()));
-        if [writing, reading, timing].contains(&Turn::HasMore) {
-            cx.waker().wake_by_ref();
+        if [writing, reading, timing].contains(&Turn::HasMore) || self.ring != ring_before {
+            // Unlike a plain wake, this lets those whom we have woken go first, even a `block_on`.
+            let _ = pin!(tokio::task::yield_now()).poll(cx);
         }
         Poll::Pending
     }

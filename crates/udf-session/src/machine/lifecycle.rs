@@ -71,7 +71,16 @@ impl Session {
         self.await_only(Awaits::Flush);
     }
 
-    /// The transport has ended or failed.
+    /// The peer will send nothing more. It may still read, so a close that is under way is sent.
+    pub fn handle_end_of_input(&mut self) {
+        if self.is_closing() {
+            self.await_only(Awaits::Flush);
+        } else {
+            self.handle_disconnect("it hung up");
+        }
+    }
+
+    /// The transport has failed.
     pub fn handle_disconnect(&mut self, cause: impl Display) {
         let message = format_args!("the connection to the {} was lost: {cause}", self.role.peer());
         self.abandon(Error::new(ErrorCode::Unavailable, message));

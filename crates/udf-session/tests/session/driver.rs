@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::time::Duration;
 
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use udf_session::transport::LocalStream;
 use udf_session::{Acceptor, Config, Connection, Data, ErrorCode, Opening, Role, Transport};
 
@@ -156,4 +156,15 @@ async fn a_close_does_not_wait_for_ever_on_a_peer_that_never_reads() {
     tokio::task::yield_now().await;
     runner.close(Ok(()));
     tokio::time::timeout(Duration::from_secs(6), runner.closed()).await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_peer_that_has_stopped_sending_still_learns_what_it_did_wrong() {
+    let (near, mut peer) = tokio::io::duplex(1000);
+    peer.write_all(&[0xff; 4]).await.unwrap();
+    peer.shutdown().await.unwrap();
+    let _runner = start(Role::Runner, Transport::new(near), Config::default());
+    let mut last_words = Vec::new();
+    peer.read_to_end(&mut last_words).await.unwrap();
+    assert!(String::from_utf8_lossy(&last_words).contains("limit_exceeded"));
 }
