@@ -63,16 +63,6 @@ async fn a_value_goes_both_ways_byte_for_byte() {
 }
 
 #[tokio::test]
-async fn a_huge_value_takes_no_memory() {
-    let (db, scope) = discarding(u64::MAX).await;
-    let handle = result(&db, &framed(), offer(&scope, || tokio::io::repeat(7).take(512 << 20)))
-        .await
-        .unwrap();
-    assert_eq!(scope.claim(handle).unwrap(), (512 << 20) + 2);
-    assert!(db.peak_memory() < 100, "{} MiB", db.peak_memory());
-}
-
-#[tokio::test]
 async fn a_failed_read_or_write_fails_the_call_with_its_cause() {
     let (db, scope) = discarding(1 << 20).await;
     assert_fails(

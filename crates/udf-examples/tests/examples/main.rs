@@ -6,6 +6,7 @@ mod fault_table;
 mod groups;
 mod isolation;
 mod large_values;
+mod memory;
 mod operations;
 mod shapes;
 mod support;

@@ -60,9 +60,7 @@ impl Db {
 
     /// The most memory that the runner has had, in MiB.
     pub(crate) fn peak_memory(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.runner.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
+        crate::memory::peak_bytes(self.runner.id()) >> 20
     }
 }
 
