@@ -90,7 +90,8 @@ impl Writers {
             let written = writeln!(file, "    {ends}: {}", mermaid_text(&summary));
             written.and_then(|()| file.flush()).context("cannot write the diagram")?;
         }
-        let mut text = format!("{:10.6} {arrow} {summary}\n", event.time.as_secs_f64());
+        let (seconds, micros) = (event.time.as_secs(), event.time.subsec_micros());
+        let mut text = format!("{seconds:3}.{micros:06} {arrow} {summary}\n");
         text.extend(details.iter().map(|line| format!("{:27}{line}\n", "")));
         Ok(Pipe(io::stdout()).write_all(text.as_bytes())?)
     }

@@ -33,7 +33,7 @@ fn a_relayed_run_is_unchanged_and_its_capture_reads_the_same() {
         (folder.serve("runner"), start_relay(&folder, "--capture kept --mermaid run.mmd"));
     assert_eq!(
         folder.udf("run add in.csv --connect unix:relay").output(),
-        "add\n3\n\"\"\n11\n15\n"
+        "add\n3.0\n\"\"\n11.0\n15.0\n"
     );
 
     let shown = folder.finish(relay).output();
