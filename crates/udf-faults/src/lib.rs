@@ -58,7 +58,7 @@ pub struct Probe {
 pub enum Work {
     /// So many small calls on one connection: of every shape, failing, and cancelled.
     Calls(u64),
-    /// So many connections in turn, each with one call, and closed or cut in every way.
+    /// So many connections, each with one call, and closed or cut in every way.
     Connections(u64),
     /// Calls that are all in the middle of their data at one moment.
     AtOnce {
@@ -74,7 +74,7 @@ pub enum Work {
 /// A line from the DB.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// See [`Work::UntilFailure`].
+    /// Long work is going on.
     Progress,
     /// The order of this number has ended.
     Done(usize, Result<Answer, Failure>),

@@ -8,7 +8,7 @@ use arrow_array::types::Float64Type;
 use arrow_array::{RecordBatch, record_batch};
 use futures_util::future::try_join_all;
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::Barrier;
 use udf_calls::types::Shape;
 use udf_calls::{CallExt, Client, Config, Error, ErrorCode, Metadata, db};
@@ -36,17 +36,13 @@ pub(crate) async fn perform(target: Target, config: Config, work: Work) -> Resul
     let rows = match work {
         Work::Calls(count) => {
             let client = &connect().await?;
-            let calls = stream::iter(0..count).map(|number| small_call(client, number));
-            let done = calls.buffer_unordered(8).try_fold(0, async |sum, ()| Ok(sum + 1)).await?;
+            let done = each_of(count, 32, |number| small_call(client, number)).await?;
             assert_eq!(client.uses_ring(), target.ring);
             client.close().await?;
             done
         }
         Work::Connections(count) => {
-            for number in 0..count {
-                use_once(connect().await?, number).await?;
-            }
-            count as usize
+            each_of(count, 8, |number| connect().and_then(move |it| use_once(it, number))).await?
         }
         Work::AtOnce { connections, calls } => {
             let (mut clients, barrier) = (Vec::new(), Barrier::new(connections * calls));
@@ -70,6 +66,22 @@ pub(crate) async fn perform(target: Target, config: Config, work: Work) -> Resul
         }
     };
     Ok(Answer { rows, ..Answer::default() })
+}
+
+/// Runs so many jobs, some at a time, and shows that it is alive.
+async fn each_of<F: Future<Output = Result<(), Error>>>(
+    count: u64,
+    at_once: usize,
+    job: impl Fn(u64) -> F,
+) -> Result<usize, Error> {
+    let (mut jobs, mut done) = (stream::iter(0..count).map(job).buffer_unordered(at_once), 0);
+    while jobs.try_next().await?.is_some() {
+        done += 1;
+        if done % 1000 == 0 {
+            report(&Report::Progress);
+        }
+    }
+    Ok(done)
 }
 
 async fn keep_calling(client: &Client, mut kind: u64) -> Error {

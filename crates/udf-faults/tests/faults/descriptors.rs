@@ -32,7 +32,7 @@ fn pass(bout: &mut Bout, files: &[BorrowedFd<'_>]) -> Result<()> {
 fn a_connection_keeps_one_at_most_and_none_after_its_end() -> Result<()> {
     let (memory, pipe) = (Ring::create_file(4096, true)?, std::io::pipe()?.0);
     on_both_ends(LITTLE, |victim| {
-        let idle = victim.process().idle_usage(usize::MAX)?;
+        let idle = victim.process().baseline()?;
         for is_in_ring in [false, true] {
             let mut bout = if is_in_ring { Bout::in_ring(victim)?.0 } else { Bout::new(victim)? };
             let call = bout.data_call()?;
@@ -54,7 +54,7 @@ fn a_connection_keeps_one_at_most_and_none_after_its_end() -> Result<()> {
 #[test]
 fn a_peer_that_passes_its_own_socket_cannot_hide_its_death() -> Result<()> {
     on_both_ends(LITTLE, |victim| {
-        let idle = victim.process().idle_usage(usize::MAX)?;
+        let idle = victim.process().baseline()?;
         let mut bout = Bout::new(victim)?;
         let (call, own) = (bout.data_call()?, bout.socket.try_clone()?);
         pass(&mut bout, &[own.as_fd()])?;

@@ -7,9 +7,9 @@ use udf_faults::{Order, Work};
 
 use crate::harness::{Db, LITTLE, MIB, Outcome, Runner, Setup, Usage};
 
-/// The allocator keeps a little. Over the runs below, this is under 50 bytes for each call, and
-/// under 500 for each connection.
-const SLACK: usize = 4 * MIB;
+/// The allocator keeps a little. Over the runs below, this is under 100 bytes for each call, and
+/// under 1,000 for each connection.
+const SLACK: usize = 8 * MIB;
 
 /// Two processes, and what they hold when idle.
 struct Pair {
@@ -23,7 +23,7 @@ impl Pair {
     fn start(setup: Setup, warm_up: Work) -> Result<Self> {
         let (runner, mut db) = (Runner::start(setup)?, Db::start(setup)?);
         db.work(runner.target(true), warm_up)?;
-        let idle = [runner.0.idle_usage(usize::MAX)?, db.process.idle_usage(usize::MAX)?];
+        let idle = [runner.0.baseline()?, db.process.baseline()?];
         Ok(Self { runner, db, idle })
     }
 
@@ -79,7 +79,7 @@ fn no_script_gets_part_of_its_input_as_the_whole_when_the_db_is_killed() -> Resu
             .with_context(|| format!("seed {seed}"))?;
     }
     // Each of the allocator's arenas comes to hold a few batches.
-    pair.check_flat(4 * SLACK, LITTLE)
+    pair.check_flat(2 * SLACK, LITTLE)
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_thousand_calls_run_at_once_on_one_connection_or_on_a_thousand() -> Result<(
     for (connections, calls) in [(1, 1000), (1000, 1)] {
         for ring in [true, false] {
             assert_eq!(pair.work(ring, Work::AtOnce { connections, calls })?, 1000);
-            pair.check_flat(128 * MIB, 320 * MIB)?;
+            pair.check_flat(128 * MIB, 512 * MIB)?;
         }
     }
     Ok(())

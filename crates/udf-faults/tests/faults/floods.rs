@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use udf_conformance::peer::{ForgedBatch, Message, Role, Shape, doubles};
+use udf_conformance::peer::{ForgedBatch, Message, Referee, Role, Shape, doubles};
 use udf_wire::Payload;
 
 use crate::harness::data::{byte_field, claim, null_field, numbered, numeric, opening_run};
@@ -177,5 +177,36 @@ fn cancelling_blocked_scripts_frees_no_room_for_more() -> Result<()> {
         bout.victim.process().settle()?;
         let over = start(&mut bout)?;
         bout.ending_of(over)?.is_over_limit(1024)
+    })
+}
+
+#[test]
+fn a_call_that_the_memory_cap_leaves_no_thread_for_is_refused() -> Result<()> {
+    let (echo, row) = (numeric("echo", Shape::ScalarEmits), numbered(doubles([1.0])));
+    Victim::bears(Role::Runner, LITTLE, |victim| {
+        for running in [0, 2] {
+            let mut peer = Bout::new(victim)?.peer;
+            let start = |peer: &mut Referee| peer.send(opening_run(peer, &echo, &row)?);
+            let streams = (0..running).map(|_| start(&mut peer)).collect::<Result<Vec<_>>>()?;
+            streams.iter().try_for_each(|&stream| peer.until_rows(stream, 1).map(drop))?;
+            peer.round_trip()?;
+            // Too little for a stack, though the C library may have kept a few.
+            let refusal = victim.process().squeezed(4 * MIB, || {
+                loop {
+                    let stream = start(&mut peer)?;
+                    if peer.until_rows(stream, 1).is_err() {
+                        return Ok(stream);
+                    }
+                }
+            })?;
+            peer.expect_error(refusal, &["limit_exceeded"])?;
+            for stream in streams.into_iter().chain([start(&mut peer)?]) {
+                peer.send(Message::on(stream).end_of_data())?;
+                ensure!(peer.expect_close(stream)?.rows() == 1);
+            }
+            drop(peer);
+            victim.process().idle_usage(usize::MAX)?;
+        }
+        Ok(())
     })
 }

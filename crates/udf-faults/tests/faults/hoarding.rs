@@ -69,7 +69,7 @@ fn a_batch_that_the_memory_cap_has_no_room_for_fails_only_its_call() -> Result<(
 fn schemas_count_against_a_limit() -> Result<()> {
     let field = Field::new("x".repeat(4 * MIB), DataType::Null, true);
     let schema = DataSchema::new(Schema::new(vec![field]).into())?;
-    on_both_ends(PAYLOAD_LIMIT + 2 * LITTLE, |victim| {
+    on_both_ends(2 * PAYLOAD_LIMIT, |victim| {
         let open = |bout: &mut Bout| bout.send(bout.waiting_call().schema(&schema));
         hoard(&mut Bout::new(victim)?, (64, PAYLOAD_LIMIT), open)
     })
@@ -77,7 +77,7 @@ fn schemas_count_against_a_limit() -> Result<()> {
 
 #[test]
 fn a_replaced_payload_counts_while_its_call_lasts() -> Result<()> {
-    let payload = Payload::binary("p", vec![0; 8 * MIB]);
+    let payload = Payload::text("p", "x".repeat(8 * MIB));
     on_both_ends(PAYLOAD_LIMIT + 2 * LITTLE, |victim| {
         hoard(&mut Bout::new(victim)?, (64, PAYLOAD_LIMIT), |bout| {
             let stream = bout.send(bout.waiting_call().payloads([payload.clone()]))?;

@@ -170,7 +170,7 @@ fn unconsumed_bytes_on_a_connection() -> Result<()> {
 fn bytes_of_payloads_on_a_connection() -> Result<()> {
     const LIMIT: usize = 256 * MIB;
     check_shared_limit(LIMIT, 32, LIMIT + 2 * LITTLE, |bout, bytes| {
-        bout.send(bout.waiting_call().payloads([Payload::binary("", vec![0; bytes])]))
+        bout.send(bout.waiting_call().text("", "x".repeat(bytes)))
     })
 }
 
@@ -235,6 +235,7 @@ fn connections_to_a_runner() -> Result<()> {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     Victim::start(Role::Runner, Setup::ROOMY)?.endure(256 * MIB, |victim| {
+        victim.process().baseline()?;
         let mut connect = || -> Result<UnixStream> {
             let mut bout = Bout::unopened(victim)?;
             bout.peer.round_trip().map(|()| bout.socket)

@@ -154,6 +154,7 @@ fn the_memory_cannot_be_taken_away() -> Result<()> {
     on_both_ends(LITTLE, |victim| {
         let (mut bout, file) = Bout::in_ring(victim)?;
         let call = bout.data_call()?;
+        bout.peer.round_trip()?;
         bout.victim.process().settle()?;
         ensure!(file.set_len(0).is_err() && file.set_len(1 << 40).is_err());
         let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;

@@ -16,6 +16,8 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::{Handle, Runtime};
 
+use super::pool;
+
 const STANDBY_DELAY: Duration = Duration::from_millis(1);
 
 pub(super) type Job = Box<dyn FnOnce(Option<Shift>) + Send>;
@@ -87,20 +89,26 @@ impl Crew {
             roster.queue.push_back(job);
             roster.wake_receptionist();
         } else {
-            self.start_thread(job);
+            self.start_thread(job, &mut roster);
         }
     }
 
-    fn start_thread(self: &Arc<Self>, job: Job) {
+    fn start_thread(self: &Arc<Self>, job: Job, roster: &mut Roster) {
         let crew = self.clone();
-        self.pool.spawn_blocking(move || match crew.runtime.upgrade() {
+        let started = pool::start(self.pool, move || match crew.runtime.upgrade() {
             Some(runtime) => Shift { crew, runtime }.work(job),
             None => job(None),
         });
+        if started.is_err() {
+            roster.unfinished_jobs -= 1;
+            self.dismiss_if_finished(roster);
+        }
     }
 
     fn disperse_queue(self: &Arc<Self>, roster: &mut Roster) {
-        roster.queue.drain(..).for_each(|job| self.start_thread(job));
+        while let Some(job) = roster.queue.pop_front() {
+            self.start_thread(job, roster);
+        }
     }
 
     fn note_departure(&self, roster: &mut Roster) {

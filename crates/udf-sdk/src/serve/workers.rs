@@ -48,8 +48,8 @@ impl Workers {
     /// Runs a job on a thread where it may block for as long as it likes.
     ///
     /// A panic becomes a `script_error` with its message. A process runs at most 4,096 jobs at
-    /// once, and refuses more with `limit_exceeded`. Dropping the future does not stop a job that
-    /// has begun.
+    /// once, and refuses more with `limit_exceeded`, as it does if the system has no thread to give.
+    /// Dropping the future does not stop a job that has begun.
     pub fn run<T, F>(&self, job: F) -> impl Future<Output = Result<T, Error>> + Send + use<T, F>
     where
         T: Send + 'static,
@@ -72,9 +72,12 @@ impl Workers {
             });
             match crew {
                 Some(crew) => crew.submit(job),
-                None => drop(pool.spawn_blocking(|| job(None))),
+                None => drop(pool::start(pool, || job(None))),
             }
-            outcome.await.map_err(|_| Error::new(ErrorCode::Internal, "a worker was lost"))?
+            // A job is dropped unanswered only if it gets no thread.
+            let message =
+                "the runner cannot start a thread for the call: it is out of memory or threads";
+            outcome.await.map_err(|_| Error::new(ErrorCode::LimitExceeded, message))?
         }
     }
 }

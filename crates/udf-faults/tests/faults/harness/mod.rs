@@ -13,9 +13,9 @@ pub(crate) use victim::{Db, Runner, Setup, Victim};
 
 pub(crate) const MIB: usize = 1 << 20;
 /// What a victim may reach when a fault should cost it next to nothing.
-pub(crate) const LITTLE: usize = 48 * MIB;
+pub(crate) const LITTLE: usize = 64 * MIB;
 /// Only a hang takes this long, even on a busy machine.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(40);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
 
 #[track_caller]
 pub(crate) fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

@@ -17,6 +17,7 @@ pub(crate) struct Process {
     folder: TempDir,
     /// The main thread, one that reads the input, and in a runner two for the tasks of user code.
     idle_threads: usize,
+    memory_cap: Option<u64>,
 }
 
 /// What a process holds.
@@ -42,13 +43,13 @@ impl Process {
         command.args(setup.is_impatient.then_some("--impatient"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let child = command.stderr(File::create(folder.path().join("errors"))?).spawn()?;
-        let process = Self { child, folder, idle_threads: if is_runner { 4 } else { 2 } };
+        let (idle_threads, memory_cap) =
+            (if is_runner { 4 } else { 2 }, Some(setup.memory_cap as u64));
+        let process = Self { child, folder, idle_threads, memory_cap };
         let (id, files) = (Pid::from_child(&process.child), getrlimit(Resource::Nofile).maximum);
-        for (resource, limit) in [
-            (Resource::Data, Some(setup.memory_cap as u64)),
-            (Resource::Nofile, files),
-            (Resource::Core, Some(0)),
-        ] {
+        for (resource, limit) in
+            [(Resource::Data, memory_cap), (Resource::Nofile, files), (Resource::Core, Some(0))]
+        {
             prlimit(Some(id), resource, Rlimit { current: limit, maximum: limit })?;
         }
         Ok(process)
@@ -87,6 +88,11 @@ impl Process {
         })
     }
 
+    /// What it holds without a connection, once it has started up.
+    pub(crate) fn baseline(&self) -> Result<Usage> {
+        self.settle().and_then(|()| self.idle_usage(usize::MAX))
+    }
+
     /// Waits until every thread sleeps, and goes on sleeping. A victim that spins never does.
     pub(crate) fn settle(&self) -> Result<()> {
         let mut quiet_looks = 0;
@@ -98,6 +104,16 @@ impl Process {
             (quiet_looks == 10).then_some(())
         });
         self.check_silent()
+    }
+
+    /// Leaves it only so many more bytes to allocate while `act` runs.
+    pub(crate) fn squeezed<T>(&self, room: usize, act: impl FnOnce() -> Result<T>) -> Result<T> {
+        let id = Some(Pid::from_child(&self.child));
+        let current = Some(((self.status("VmData:")? << 10) + room) as u64);
+        let usual = prlimit(id, Resource::Data, Rlimit { current, maximum: self.memory_cap })?;
+        let outcome = act();
+        prlimit(id, Resource::Data, usual)?;
+        outcome
     }
 
     pub(crate) fn check_peak(&self, limit: usize) -> Result<()> {
