@@ -210,12 +210,13 @@ impl ScriptedRunner {
         self.close_and_expect_failure("protocol_violation")
     }
 
-    /// Goes on as if all was well. The DB must fail, and with `code` if it gives one.
+    /// Goes on as if all was well. The DB must fail, and with `code` if it gives one. The
+    /// specification has no codes, so its cases take any.
     pub(super) fn close_and_expect_failure(&mut self, code: &str) -> Result<()> {
         self.close_run()?;
         self.expect_failure()?;
         match &self.call().ending {
-            Some(Ending::Failed(error)) if error.code != code => {
+            Some(Ending::Failed(error)) if error.code != code && self.level != Level::Spec => {
                 bail!("expected {code}, but the DB closed the call with {:.40}", error.code)
             }
             _ => Ok(()),

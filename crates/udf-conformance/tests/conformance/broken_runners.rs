@@ -200,7 +200,7 @@ fn wrong_rows_are_caught() {
                 data_schema: it.frame.data_schema.clone(),
                 ..Frame::default()
             };
-            vec![again.into(), it]
+            followed_by(it, again.data_schema.is_some(), again.into())
         }),
     );
 }
@@ -208,8 +208,8 @@ fn wrong_rows_are_caught() {
 #[test]
 fn wrong_groups_are_caught() {
     assert_caught(
-        "groups/open_group_has_no_result",
-        "",
+        "groups/group_may_span_batches",
+        "went on with a group after its end",
         ToRunner(|it| rows(it, |it| it.ends_group = true)),
     );
     assert_caught(
@@ -227,8 +227,8 @@ fn wrong_groups_are_caught() {
 #[test]
 fn faults_of_credit_are_caught() {
     assert_caught(
-        "credit/second_batch_waits_for_credit",
-        "with a credit of 0",
+        "credit/one_byte_moves_one_row",
+        "with a credit of 1",
         ToRunner(|it| vec![if it.frame.open_call.is_some() { it.grant(1 << 20) } else { it }]),
     );
     assert_caught(

@@ -27,8 +27,10 @@ cases!(
     /// The runner goes on handling its socket while a script blocks, so it answers a close.
     #[level(Spec)]
     fn blocked_script_does_not_delay_close(mut db: ScriptedDb) -> Result<()> {
-        block(&mut db)?;
-        db.expect_farewell(Message::control())
+        let call = block(&mut db)?;
+        db.expect_farewell(Message::control())?;
+        ensure!(db[call].rows() == 0, "the answer waited for the sleeping call");
+        Ok(())
     }
 
     /// A call whose script blocks can be cancelled, and the connection goes on.

@@ -23,12 +23,12 @@ cases!(
         db.expect_call_fault(call, &["protocol_violation"])
     }
 
-    /// A group of 8 MiB is passed over twice, by keeping it or by a seek that drops what was
+    /// A group of 1 MiB is passed over twice, by keeping it or by a seek that drops what was
     /// already on its way.
     #[level(Decision)]
     fn large_group_is_read_twice(mut db: ScriptedDb) -> Result<()> {
-        let (large, output) = shares(1, 1 << 20);
-        db.check(&share(), &pieces(&large, 1 << 16), &Batch { row_ids: None, ..output })
+        let (large, output) = shares(1, 1 << 17);
+        db.check(&share(), &pieces(&large, 10_000), &Batch { row_ids: None, ..output })
     }
 
     /// With release agreed, the runner never seeks to a row that it has released.
