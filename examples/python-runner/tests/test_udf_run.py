@@ -62,7 +62,9 @@ def test_empty_input(connect):
     assert run(connect, "add", "a,b\n") == []
 
 
-@pytest.mark.parametrize(("script", "cause"), [("checked_sqrt", b"-4.0 is negative"), ("panic", b"crashes")])
+@pytest.mark.parametrize(
+    ("script", "cause"), [("checked_sqrt", b"-4.0 is negative"), ("panic", b"ZeroDivisionError")]
+)
 def test_a_failing_script_names_its_cause(connect, script, cause):
     message = execute(UDF, "run", script, *connect, stdin=b"x\n-4\n", status=1).stderr
     assert cause in message

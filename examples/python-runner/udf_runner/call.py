@@ -18,6 +18,7 @@ from .schemas import decode_schema, encode_schema
 
 WINDOW_BYTES = 4 << 20
 BATCH_BYTES = 1 << 20
+MAX_BATCH_ROWS = 1 << 24
 
 
 class Link(Protocol):
@@ -70,7 +71,9 @@ class Call:
             self._accept_replay(payloads["replay_from"])
         if message.dataSchema:
             self._accept_schema(message.dataSchema)
-        if (batch := message.dataRecordBatch) and batch.metadata:
+        if batch := message.dataRecordBatch:
+            if batch.bufferTransport != wire.BufferTransport.Inline or batch.metadata is None:
+                raise violation("a batch's buffers are not inline")
             self._accept_batch(EncodedBatch(batch.metadata, frame.buffers), batch.isEndOfGroup)
         if "end_of_data" in payloads and self._seeking is None:
             if self._input_ended:
@@ -102,6 +105,8 @@ class Call:
     def _accept_batch(self, encoded: EncodedBatch, ends_group: bool) -> None:
         if self._input_schema is None or self._input_ended:
             raise violation("a batch before the schema, or after end_of_data")
+        if encoded.metadata.length > MAX_BATCH_ROWS:
+            raise UdfError("limit_exceeded", f"a batch has more than {MAX_BATCH_ROWS} rows")
         cost = encoded.cost if self._input_started else 0
         is_lone_row = encoded.metadata.length == 1 and self._input_credit > 0
         if cost > max(self._input_credit, 0) and not is_lone_row:

@@ -48,7 +48,10 @@ def arrow_type(column: Column) -> pa.DataType:
             return pa.month_day_nano_interval()
         case "HASHTYPE":
             unit_name = column.get("size_unit", "BIT" if "BIT" in column["type_name"].upper() else "BYTE")
-            return pa.binary(parameter("size", 0, 16) // (8 if unit_name == "BIT" else 1))
+            width, odd_bits = divmod(parameter("size", 0, 16), 8 if unit_name == "BIT" else 1)
+            if odd_bits:
+                raise ValueError("a hash has whole bytes")
+            return pa.binary(width)
         case "GEOMETRY":
             return pa.binary()
     raise ValueError(f"there is no type {column['type']!r}")

@@ -50,7 +50,7 @@ def read_frame(stream: BinaryIO) -> Frame:
 
 def _buffer_lengths(batch: wire.DataRecordBatchT) -> list[int]:
     if batch.bufferTransport != wire.BufferTransport.Inline:
-        raise violation("a batch's buffers are not inline")
+        return []  # Its buffers are not on the byte stream, so only its call fails.
     if batch.metadata is None:
         raise violation("a batch has no metadata")
     lengths = [buffer.length for buffer in batch.metadata.buffers or []]

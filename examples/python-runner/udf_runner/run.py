@@ -1,31 +1,23 @@
-"""The data of a Run as a script sees it: groups of rows that come in, and rows that go out."""
+"""The data of a Run as a script sees it: groups of rows that come in, and rows that go out.
+
+Rows are record batches whose columns are the group id, the row id, and then the script's.
+"""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .batches import Array
 from .call import Batch, Call, DataSchema
-from .errors import UdfError
+from .errors import UdfError, violation
 
 ID_FIELDS = [pa.field(name, pa.uint64(), nullable=False) for name in ("group_id", "row_id")]
 ID_TYPES = (pa.uint64(), pa.run_end_encoded(pa.int64(), pa.uint64()))
-
-
-class Row(NamedTuple):
-    group_id: int
-    row_id: int
-    values: Sequence[Any]
-
-
-class Piece(NamedTuple):
-    """The rows that one batch has of one group."""
-
-    rows: list[Row]
-    ends_group: bool
+GROUP_ID, ROW_ID, ARGUMENT = 0, 1, 2
 
 
 class Run:
@@ -33,82 +25,86 @@ class Run:
         self.call = call
         self._input_fields = schema.fields
         self._output_fields = pa.schema([*ID_FIELDS, *outputs])
-        self._pieces: deque[Piece] = deque()
-        self._emitted: list[Row] = []
+        # The rest of the latest batch, cut where its groups end.
+        self._pieces: deque[Batch] = deque()
+        self._emitted: list[pa.RecordBatch] = []
         self._emitted_ends_group = False
         call.start_output(DataSchema(self._output_fields, has_group_id=True, has_row_id=True))
 
-    def batches(self) -> Iterator[Batch]:
-        """The input as it arrives, with its ids in the Plain encoding. Use either this or `groups`."""
-        while batch := self.call.receive():
-            ids = [_plain_ids(self._input_fields.field(index), batch.rows.column(index)) for index in (0, 1)]
-            fields = pa.schema([*ID_FIELDS, *list(self._input_fields)[2:]])
-            yield Batch(pa.record_batch([*ids, *batch.rows.columns[2:]], schema=fields), batch.ends_group)
-
     def groups(self) -> Iterator["Group"]:
         """The script reads each group to its end before it takes the next."""
-        while piece := self.peek():
-            yield Group(self, self.take())
-            if self._emitted and self._emitted[-1].group_id == piece.rows[0].group_id:
+        while self.peek():
+            group = Group(self)
+            yield group
+            if self._emitted and self._emitted[-1][GROUP_ID][0] == group.first_row[GROUP_ID][0]:
                 self._emitted_ends_group = True
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[pa.RecordBatch]:
         for group in self.groups():
             yield from group
 
-    def emit(self, source: Row, *values: object) -> None:
-        self._emitted.append(source._replace(values=values))
-        self._emitted_ends_group = False
+    def map(self, function: Callable[..., object]) -> None:
+        """Answers each row with the function of its arguments, or with NULL if one of them is NULL."""
+        for rows in self.rows():
+            arguments = zip(*(column.to_pylist() for column in rows.columns[ARGUMENT:]), strict=True)
+            self.emit(rows, [None if None in values else function(*values) for values in arguments])
 
-    def peek(self) -> Piece | None:
+    def emit(self, sources: pa.RecordBatch, *columns: Any) -> None:
+        """Each row of the columns gets the ids of that row of `sources`."""
+        if sources.num_rows:
+            self._emitted.append(
+                pa.record_batch([*sources.columns[:ARGUMENT], *columns], schema=self._output_fields)
+            )
+            self._emitted_ends_group = False
+
+    def peek(self) -> Batch | None:
         """The next piece of input. The DB gets the output so far before we wait for one."""
-        if not self._pieces:
-            self._flush()
-            batch = next((batch for batch in self.batches() if batch.rows.num_rows), None)
-            self._pieces.extend(_split(batch) if batch else [])
+        if not self._pieces and self._emitted:
+            self.call.send(Batch(pa.concat_batches(self._emitted), self._emitted_ends_group))
+            self._emitted.clear()
+        while not self._pieces and (batch := self.call.receive()):
+            self._pieces.extend(self._split(batch))
         return self._pieces[0] if self._pieces else None
 
-    def take(self) -> Piece:
+    def take(self) -> Batch:
+        if not self.peek():
+            raise violation("the input ends before a row that was sought")
         return self._pieces.popleft()
 
-    def seek(self, row: Row) -> None:
+    def seek(self, row_id: int) -> None:
         self._pieces.clear()
-        self.call.seek(row.row_id)
+        self.call.seek(row_id)
 
-    def _flush(self) -> None:
-        if self._emitted:
-            rows = [(row.group_id, row.row_id, *row.values) for row in self._emitted]
-            columns = [list(column) for column in zip(*rows, strict=True)]
-            self.call.send(
-                Batch(pa.record_batch(columns, schema=self._output_fields), self._emitted_ends_group)
-            )
-            self._emitted.clear()
+    def _split(self, batch: Batch) -> Iterator[Batch]:
+        ids = [_plain_ids(self._input_fields.field(index), batch.rows[index]) for index in (GROUP_ID, ROW_ID)]
+        rows = pa.record_batch([*ids, *batch.rows.columns[ARGUMENT:]], names=self._input_fields.names)
+        groups: Any = pc.run_end_encode(ids[GROUP_ID])
+        for start, end in pairwise([0, *groups.run_ends.to_pylist()]):
+            yield Batch(rows[start:end], ends_group=end < rows.num_rows or batch.ends_group)
 
 
 class Group:
-    """Gives its rows as often as it is iterated, and holds only one batch of them."""
+    """Gives its rows as often as it is iterated. It seeks for that, unless one batch has them all."""
 
-    def __init__(self, run: Run, first_piece: Piece) -> None:
-        self.first_row = first_piece.rows[0]
+    def __init__(self, run: Run) -> None:
         self._run = run
-        self._first_piece = first_piece
+        self._first_piece = run.take()
         self._is_past_first_piece = False
+        self.first_row = self._first_piece.rows[:1]
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
         piece = self._first_piece
         if self._is_past_first_piece:
-            self._run.seek(self.first_row)
-            if not self._run.peek():
-                raise UdfError("protocol_violation", "the replay has no rows")
+            self._run.seek(self.first_row[ROW_ID][0].as_py())
             piece = self._run.take()
-        yield from piece.rows
+        yield piece.rows
         while not piece.ends_group and self._goes_on():
             piece, self._is_past_first_piece = self._run.take(), True
-            yield from piece.rows
+            yield piece.rows
 
     def _goes_on(self) -> bool:
         piece = self._run.peek()
-        return piece is not None and piece.rows[0].group_id == self.first_row.group_id
+        return piece is not None and piece.rows[GROUP_ID][0] == self.first_row[GROUP_ID][0]
 
 
 def check_input(schema: DataSchema, declared: Sequence[pa.DataType]) -> None:
@@ -135,10 +131,3 @@ def _expand_runs(field: "pa.Field[Any]", ids: Any) -> Array:
     if plain and max(plain) >= 2**64:
         raise UdfError("invalid_data", "a range of ids passes 64 bits")
     return pa.array(plain, pa.uint64())
-
-
-def _split(batch: Batch) -> list[Piece]:
-    columns: list[list[Any]] = [column.to_pylist() for column in batch.rows.columns]
-    rows = (Row(group_id, row_id, values) for group_id, row_id, *values in zip(*columns, strict=True))
-    *whole, last = [list(piece) for _, piece in groupby(rows, key=lambda row: row.group_id)]
-    return [*(Piece(piece, ends_group=True) for piece in whole), Piece(last, batch.ends_group)]

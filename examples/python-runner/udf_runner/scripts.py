@@ -5,10 +5,13 @@ import math
 import re
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .columns import Column, define
-from .run import Run
+from .run import ARGUMENT, Run
 
 ONE, MANY = "EXACTLY_ONCE", "MULTIPLE"
 SCALAR_RETURNS, SCALAR_EMITS, SET_RETURNS, SET_EMITS = (ONE, ONE), (ONE, MANY), (MANY, ONE), (MANY, MANY)
@@ -47,34 +50,36 @@ def script(
 @script(SCALAR_EMITS, None, None)
 def echo(run: Run) -> None:
     """Emits each row as it came."""
-    for batch in run.batches():
-        run.call.send(batch)
+    for rows in run.rows():
+        run.emit(rows, *rows.columns[ARGUMENT:])
 
 
 @script(SCALAR_RETURNS, {"a": DOUBLE, "b": DOUBLE}, {"add": DOUBLE})
 def add(run: Run) -> None:
     """Adds two numbers."""
-    for row in run.rows():
-        a, b = row.values
-        run.emit(row, None if a is None or b is None else a + b)
+    run.map(lambda a, b: a + b)
 
 
 @script(SCALAR_RETURNS, {"x": DOUBLE}, {"checked_sqrt": DOUBLE})
 def checked_sqrt(run: Run) -> None:
     """Takes the square root, and fails below zero."""
-    for row in run.rows():
-        (x,) = row.values
-        if x is not None and x < 0:
+
+    def root(x: float) -> float:
+        if x < 0:
             raise ValueError(f"{x} is negative")
-        run.emit(row, None if x is None else math.sqrt(x))
+        return math.sqrt(x)
+
+    run.map(root)
 
 
 @script(SCALAR_EMITS, {"text": TEXT}, {"word": TEXT})
 def split_words(run: Run) -> None:
     """Emits the words of a text."""
-    for row in run.rows():
-        for word in WORD.findall(row.values[0] or ""):
-            run.emit(row, word)
+    for rows in run.rows():
+        words: Any = pa.array(
+            [WORD.findall(text or "") for text in rows[ARGUMENT].to_pylist()], pa.list_(pa.string())
+        )
+        run.emit(rows.select(range(ARGUMENT)).take(words.value_parent_indices()), words.flatten())
 
 
 @script(SET_RETURNS, {"x": "DECIMAL(18,0)"}, {"total": "DECIMAL(36,0)"})
@@ -82,52 +87,50 @@ def total(run: Run) -> None:
     """Sums a group exactly."""
     for group in run.groups():
         result = None
-        for _, _, (x,) in group:
-            if x is not None:
+        for rows in group:
+            for x in rows[ARGUMENT].drop_null().to_pylist():
                 result = (result or 0) + int(x)
-        run.emit(group.first_row, result)
+        run.emit(group.first_row, [result])
 
 
 @script(SET_EMITS, {"x": DOUBLE}, {"x": DOUBLE, "share": DOUBLE})
 def share(run: Run) -> None:
     """Emits each value and its part of the group's sum, by reading the group twice."""
     for group in run.groups():
-        whole = sum(x for _, _, (x,) in group if x is not None)
-        for row in group:
-            (x,) = row.values
-            run.emit(row, x, None if x is None or whole == 0 else x / whole)
+        whole = sum(rows[ARGUMENT].sum(min_count=0).as_py() for rows in group)
+        for rows in group:
+            run.emit(rows, rows[ARGUMENT], pc.divide(rows[ARGUMENT], pa.scalar(whole or None, pa.float64())))
 
 
 @script(SCALAR_RETURNS, {"name": TEXT}, {"connection_user": TEXT})
 def connection_user(run: Run) -> None:
     """Asks the DB for the user of a connection."""
-    for row in run.rows():
-        (name,) = row.values
-        reply = name and run.call.ask("get_connection", {"connection_name": name}, "connection_information")
-        run.emit(row, json.loads(reply)["user"] if name else None)
+
+    def user(name: str) -> Any:
+        reply = run.call.ask("get_connection", {"connection_name": name}, "connection_information")
+        return json.loads(reply)["user"]
+
+    run.map(user)
 
 
 @script(SCALAR_RETURNS, {"name": TEXT}, {"script_source": TEXT})
 def script_source(run: Run) -> None:
     """Asks the DB for the source of a script."""
-    for row in run.rows():
-        (name,) = row.values
-        run.emit(row, run.call.ask("get_script", {"script_name": name}, "script") if name else None)
+    run.map(lambda name: run.call.ask("get_script", {"script_name": name}, "script"))
 
 
 @script(SCALAR_RETURNS, {"seconds": DOUBLE}, {"sleep": DOUBLE})
 def sleep(run: Run) -> None:
     """Blocks for so many seconds, and returns them."""
-    for row in run.rows():
-        (seconds,) = row.values
-        time.sleep(seconds or 0)
-        run.emit(row, seconds)
+
+    def block(seconds: float) -> float:
+        time.sleep(seconds)
+        return seconds
+
+    run.map(block)
 
 
 @script(SCALAR_RETURNS, {"x": DOUBLE}, {"panic": DOUBLE})
 def panic(run: Run) -> None:
     """Crashes on its first number."""
-    for row in run.rows():
-        if row.values[0] is not None:
-            raise RuntimeError("this script crashes on purpose")
-        run.emit(row, None)
+    run.map(lambda x: x / 0)
