@@ -49,9 +49,7 @@ async fn arrow_streams_come_back_equal_on_the_socket_and_the_ring() {
     assert_eq!(paths.len(), 32);
     let runner = RunnerCommand::new(UDF).arg("serve").spawn().await.unwrap();
     for ring in [false, true] {
-        let mut config = Config::default();
-        config.ring = ring;
-        let client = runner.connect(config).await.unwrap();
+        let client = runner.connect(Config { ring, ..Config::default() }).await.unwrap();
         for path in &paths {
             let reader = StreamReader::try_new(File::open(path).unwrap(), None).unwrap();
             let schema = reader.schema();
