@@ -2,6 +2,7 @@
 
 mod calls;
 mod caps;
+mod conformance;
 mod csv;
 mod endings;
 mod formats;

@@ -1,5 +1,5 @@
-//! Exasol's types as JSON and as Arrow. This restates the specification's mapping, so that a mistake
-//! in `udf-types` cannot vouch for itself.
+//! Exasol's types as JSON and as Arrow. This restates the specification's mapping, so that a
+//! mistake in `udf-types` cannot vouch for itself.
 
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};

@@ -40,11 +40,6 @@ impl Referee {
         }
     }
 
-    /// Waits until the credit has let all fed rows go.
-    pub fn until_fed(&mut self, stream: u64) -> Result<()> {
-        self.until_call(stream, "credit for all rows", Call::is_fed).map(drop)
-    }
-
     /// Waits until the other end has sent at least so many rows.
     pub fn until_rows(&mut self, stream: u64, rows: usize) -> Result<&Call> {
         self.until_call(stream, &format!("{rows} rows"), |call| call.rows() >= rows)
@@ -72,7 +67,8 @@ impl Referee {
         self.until_call(stream, "a clean close", |call| call.ending == Some(Ending::Clean))
     }
 
-    /// Waits until the other end closes a call with one of these codes, or with any if none is given.
+    /// Waits until the other end closes a call with one of these codes, or with any if none is
+    /// given.
     pub fn expect_error(&mut self, stream: u64, codes: &[&str]) -> Result<&Call> {
         let what = format!("a close with {}", alternatives(codes));
         self.until_call(stream, &what, |call| has_code(call.ending.as_ref(), codes))

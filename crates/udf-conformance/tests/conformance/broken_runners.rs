@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use udf_conformance::Verdict;
 use udf_conformance::peer::{Message, doubles};
 use udf_wire::{Batch, Frame, IdEncoding, Ids};
@@ -17,7 +19,9 @@ fn frame(mut message: Message, change: impl FnOnce(&mut Frame)) -> Vec<Message> 
 }
 
 fn rows(mut message: Message, change: impl FnOnce(&mut Batch)) -> Vec<Message> {
-    message.batch.as_mut().filter(|batch| batch.rows() > 0).map(change);
+    if let Some(batch) = message.batch.as_mut().filter(|batch| batch.rows() > 0) {
+        change(batch);
+    }
     vec![message]
 }
 
@@ -34,8 +38,7 @@ fn renumber_callback(message: Message, renumber: fn(u64) -> u64) -> Vec<Message>
 }
 
 fn replace_doubles(batch: &mut Batch, change: fn(Option<f64>) -> Option<f64>) {
-    use arrow_array::cast::AsArray;
-    let values = batch.columns.column(0).as_primitive::<arrow_array::types::Float64Type>();
+    let values = batch.columns.column(0).as_primitive::<Float64Type>();
     batch.columns = udf_conformance::peer::batch([doubles(values.iter().map(change))]).columns;
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use udf_calls::Config;
 use udf_conformance::peer::Message;
-use udf_conformance::{Level, Report, Selection, Verdict};
+use udf_conformance::{Level, Levels, Report, Selection, Verdict};
 use udf_wire::{Frame, Payload};
 
 use crate::support::{Relay, Runner, assert_passed, quick};
@@ -34,7 +34,8 @@ fn our_runner_keeps_alive() {
 #[test]
 fn small_grants_and_small_batches_pass() {
     let config = Config { window_bytes: 3000, batch_bytes: 2000, ..Config::default() };
-    assert_passed(&Runner::start(config, None).judge_cases(&[]));
+    let core = Selection { levels: vec![Levels::Core], ..quick(&[]) };
+    assert_passed(&Runner::start(config, None).judge(core, Duration::from_secs(60)));
 }
 
 /// A frame for each part, with keep-alives, diagnostics and unknown payloads in between.

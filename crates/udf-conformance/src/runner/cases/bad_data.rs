@@ -49,7 +49,8 @@ fn check_mismatch(db: &mut ScriptedDb, announced: &Script) -> Result<()> {
 }
 
 cases!(
-    /// A batch before its schema fails the call with protocol_violation, and its buffers are skipped.
+    /// A batch before its schema fails the call with protocol_violation, and its buffers are
+    /// skipped.
     #[level(Decision)]
     fn batch_before_schema(mut db: ScriptedDb) -> Result<()> {
         let call = db.open("Run", |it| it.payloads(add().metadata()).batch(&sums().0))?;

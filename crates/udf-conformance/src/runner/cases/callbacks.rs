@@ -51,7 +51,8 @@ impl ScriptedDb {
 }
 
 cases!(
-    /// get_connection opens on an even stream with connection_name, and its answer reaches the script.
+    /// get_connection opens on an even stream with connection_name, and its answer reaches the
+    /// script.
     #[level(Spec)]
     fn get_connection_is_used(mut db: ScriptedDb) -> Result<()> {
         let (call, callback) = provoke(&mut db, "connection_user", "SALES")?;

@@ -71,7 +71,8 @@ cases!(
         db.expect_close(cleanup).map(drop)
     }
 
-    /// execute_script runs a script once with its arguments, and streams its table back without ids.
+    /// execute_script runs a script once with its arguments, and streams its table back without
+    /// ids.
     #[level(Extension("execute_script"))]
     fn executed_script_streams_a_table(mut db: ScriptedDb) -> Result<()> {
         let arguments =

@@ -16,7 +16,7 @@ fn opening(db: &ScriptedDb, function: &str, script: &str) -> Message {
 /// The result of a call to a script beyond the examples that every runner has.
 fn optional_result(db: &mut ScriptedDb, call: u64, result: &str) -> Result<String> {
     db.until("a result or a close", |it| {
-        it[call].text(result).or(it[call].ending.as_ref().map(|_| "")).is_some()
+        it[call].text(result).is_some() || it[call].ending.is_some()
     })?;
     if let Some(Ending::Failed(error)) = &db[call].ending {
         let is_missing = ["unknown_script", "unknown_call"].contains(&&*error.code);

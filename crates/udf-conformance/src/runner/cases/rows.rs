@@ -162,7 +162,8 @@ cases!(
         db.check(&split_words(), &input, &output)
     }
 
-    /// The row ids of EMITS output are plain or run-end encoded, unless the DB has asked for ranges.
+    /// The row ids of EMITS output are plain or run-end encoded, unless the DB has asked for
+    /// ranges.
     #[level(Spec)]
     fn emits_uses_no_range_runs(mut db: ScriptedDb) -> Result<()> {
         let call = db.start(&echo_doubles())?;

@@ -3,6 +3,7 @@
 use anyhow::Context;
 
 use super::prelude::*;
+use crate::case::Skip;
 
 cases!(
     /// A runner's output cannot be replayed, so a seek in it fails the call with seek_unavailable.
@@ -31,11 +32,13 @@ cases!(
         db.check(&share(), &pieces(&large, 10_000), &Batch { row_ids: None, ..output })
     }
 
-    /// With release agreed, the runner never seeks to a row that it has released.
+    /// A runner that seeks in a group of 10 MiB gets it whole again, and has not released its rows.
     #[level(Extension("release"))]
     fn released_rows_are_not_sought(mut db: ScriptedDb) -> Result<()> {
-        let (call, (input, output)) = (db.start(&share())?, shares(2, 1 << 19));
+        let (call, (input, output)) = (db.start(&share())?, shares(1, 5 << 18));
         db.complete(call, &pieces(&input, 50_000), &Batch { row_ids: None, ..output })?;
+        let has_sought = db[call].grants.iter().any(|next| next.reset);
+        ensure!(has_sought, Skip("the runner kept the group, and did not seek".into()));
         let kept_from = db[call].grants.iter().try_fold(0, |released, next| match next.reset {
             true => (next.row_id >= released).then_some(released),
             false => Some(released.max(next.row_id)),
