@@ -23,6 +23,16 @@ fn a_runner_past_its_memory_cap_fails_the_run_and_the_error_names_the_cap() {
 }
 
 #[test]
+fn no_cap_is_too_small_for_a_clear_error() {
+    for cap in (1..50).step_by(4) {
+        let outcome = Folder::new().pipe("x\n4\n", &format!("run echo --runner-memory {cap}"));
+        if cap == 1 || outcome.code != Some(0) {
+            outcome.fails_with("memory");
+        }
+    }
+}
+
+#[test]
 fn the_deadline_ends_a_busy_script_a_silent_input_and_a_runner_that_never_listens() {
     for rest in ["in.csv", "-", "in.csv --runner 'sh -c \"sleep 600\"'"] {
         let folder = Folder::with("in.csv", "seconds\n600\n");

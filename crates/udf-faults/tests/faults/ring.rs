@@ -86,7 +86,7 @@ fn a_false_count_of_read_bytes_ends_the_connection() -> Result<()> {
             bout.send(table(call.stream, &rows)?)?;
             bout.victim.process().settle()?;
             file.write_all_at(&count.to_ne_bytes(), lanes(&bout)[1].words + READ_COUNT)?;
-            bout.socket.write_all(&[0])?;
+            bout.socket.write_all(&[0]).ok();
             bout.await_hang_up();
             bout.victim.db_outcome(call)?.map_or(Ok(()), |it| it.fails("unavailable", "corrupted"))
         })
