@@ -21,7 +21,7 @@ const BYTES: u64 = 300 << 20;
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn main() -> Result<(), tower::BoxError> {
     let (near, far) = LocalStream::pair()?;
-    tokio::spawn(runner::serve(far, Config::default(), Router::new().run(copy), pending()));
+    tokio::spawn(runner::serve(far, Config::default(), Router::new().on_run(copy), pending()));
 
     // A real DB would open a file named after the handle.
     let values = LargeValues::new().writing_to(BYTES, |_handle| async { Ok(sink()) });

@@ -17,7 +17,12 @@ use udf_calls::{CallExt, Config, Error, Metadata, Router};
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn main() -> Result<(), tower::BoxError> {
     let (near, far) = LocalStream::pair()?;
-    tokio::spawn(runner::serve(far, Config::default(), Router::new().run(first_value), pending()));
+    tokio::spawn(runner::serve(
+        far,
+        Config::default(),
+        Router::new().on_run(first_value),
+        pending(),
+    ));
     let client = db::connect(near, Config::default()).await?;
 
     let metadata = Metadata::builder("first_value", Shape::SET_RETURNS)

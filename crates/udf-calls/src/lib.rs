@@ -16,7 +16,7 @@
 //! let (near, far) = tokio::io::duplex(1 << 16);
 //!
 //! // A runner whose every script returns its argument.
-//! let router = Router::new().run(|RunCall { mut input, mut output, .. }| async move {
+//! let router = Router::new().on_run(|RunCall { mut input, mut output, .. }| async move {
 //!     while let Some(rows) = input.next().await? {
 //!         output.send(rows).await?;
 //!     }

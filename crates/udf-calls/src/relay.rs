@@ -56,8 +56,10 @@ impl Relay {
         mut request: Request,
         mut self_closing: Option<SelfClosing>,
     ) -> Result<Self, Error> {
+        // A forwarded call that we do not know may have data either way, and need not end ours.
+        let is_unknown = request.info.is_none() && request.stream.is_some();
         let (sends_data, receives_data) =
-            request.info.map_or((false, false), |info| (info.sends_data, info.receives_data));
+            request.info.map_or((false, is_unknown), |info| (info.sends_data, info.receives_data));
         let stream = request.stream.take().filter(|_| sends_data || receives_data);
         let stream = stream.or_else(|| sends_data.then(DataStream::absent));
         let mut data = stream.as_ref().filter(|_| sends_data).map(ready_data).transpose()?;
@@ -69,7 +71,7 @@ impl Relay {
             .as_ref()
             .is_some_and(|stream| stream.pipe().map_or(is_run, |pipe| pipe.serves_seeks()));
         let span = trace::call_span("client", request.name());
-        let has_sent_end = data.as_ref().is_none_or(|data| data.end);
+        let has_sent_end = data.as_ref().map_or(!is_unknown, |data| data.end);
 
         let (name, payloads) = request.into_name_and_payloads();
         let (payloads, metadata) = payloads.into_wire();

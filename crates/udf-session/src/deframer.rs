@@ -23,6 +23,7 @@ pub struct Deframer {
     state: State,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one, and a box would cost each batch")]
 enum State {
     /// Waiting for this many staged bytes.
     Frame(usize),

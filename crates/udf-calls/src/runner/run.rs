@@ -50,9 +50,9 @@ pub struct RunOutput {
 }
 
 impl Router {
-    /// Answers `Run`. To make one on a router in this process, write `CallExt::run(&router, ..)`.
+    /// Answers `Run`.
     #[must_use]
-    pub fn run<F, Fut>(self, handler: F) -> Self
+    pub fn on_run<F, Fut>(self, handler: F) -> Self
     where
         F: Fn(RunCall) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<(), Error>> + Send + 'static,

@@ -86,14 +86,15 @@ fn a_grant_opens_one_name() {
 #[test]
 fn a_script_queries_the_db_while_its_own_input_is_stalled() {
     everywhere(|link| async move {
-        let counting = Router::new().run(async |RunCall { mut input, mut output, db, .. }| {
-            while let Some(rows) = input.next().await? {
-                let table: Vec<_> = db.fetch(count_to(1000)).try_collect().await?;
-                assert!(table.iter().flat_map(numbers_in).eq(0..1000));
-                output.send(Rows { columns: numbers([1000]), ..rows.slice(0, 1) }).await?;
-            }
-            Ok(())
-        });
+        let counting =
+            Router::new().on_run(async |RunCall { mut input, mut output, db, .. }| {
+                while let Some(rows) = input.next().await? {
+                    let table: Vec<_> = db.fetch(count_to(1000)).try_collect().await?;
+                    assert!(table.iter().flat_map(numbers_in).eq(0..1000));
+                    output.send(Rows { columns: numbers([1000]), ..rows.slice(0, 1) }).await?;
+                }
+                Ok(())
+            });
         let callbacks = Callbacks::over(engine()).grant_call("execute_query");
         let client = link.connect_with(narrow(), counting, callbacks).await;
         let output = run(&client, &numeric("count", Shape::SCALAR_EMITS), [numbers(0..2000)]).await;

@@ -52,7 +52,7 @@ fn groups_and_pass_through_columns_must_fit_their_batch() {
 
 /// Reports the size of each batch of input, and whether it ends its group.
 fn measuring() -> Router {
-    Router::new().run(async |RunCall { mut input, mut output, .. }| {
+    Router::new().on_run(async |RunCall { mut input, mut output, .. }| {
         while let Some(rows) = input.next().await? {
             assert!(texts_in(&rows.columns).iter().all(|text| text.len() == 2000));
             let columns = numbers([rows.len() as u32, rows.ends_group.into()]);
@@ -105,7 +105,7 @@ fn bad_input_fails_the_call_even_if_its_handler_ignores_the_error() {
     in_virtual_time(async {
         let metadata = declare("script", Shape::SCALAR_EMITS, "x VARCHAR(2)", "y DOUBLE");
         for columns in [texts(["abc"]), numbers([1])] {
-            let mut db = Peer::as_db(Router::new().run(async |mut call: RunCall| {
+            let mut db = Peer::as_db(Router::new().on_run(async |mut call: RunCall| {
                 while let Ok(Some(_)) = call.input.next().await {}
                 Ok(())
             }));

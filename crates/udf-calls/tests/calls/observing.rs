@@ -63,7 +63,7 @@ fn assert_logged(log: &str, parts: &[&str]) {
 fn both_ends_count_rows_bytes_and_the_wait_for_credit() {
     let mut waited = Duration::ZERO;
     let log = log_of(async {
-        let slow = Router::new().run(async |call: RunCall| {
+        let slow = Router::new().on_run(async |call: RunCall| {
             tokio::time::sleep(Duration::from_secs(2)).await;
             scripts::echo(call).await
         });

@@ -18,7 +18,7 @@ type Answer = &'static [&'static [(u64, u64)]];
 
 /// Answers five rows. As SET input, they are the groups of rows 0..2, 2..4 and 4..5.
 async fn answered_with(link: Link, shape: Shape, answer: Answer) -> Result<Vec<Output>, Error> {
-    let router = Router::new().run(move |RunCall { mut input, mut output, .. }| async move {
+    let router = Router::new().on_run(move |RunCall { mut input, mut output, .. }| async move {
         while input.next().await?.is_some() {}
         for (index, ids) in answer.iter().enumerate() {
             let rows = Rows {
@@ -193,7 +193,7 @@ fn a_schema_is_judged_before_any_data() {
 
 /// Answers the first input row with all of `results`, and returns the output's rows and largest batch.
 async fn measure(metadata: Metadata, input: Input, results: RecordBatch) -> (usize, usize) {
-    let router = Router::new().run(move |RunCall { mut output, .. }| {
+    let router = Router::new().on_run(move |RunCall { mut output, .. }| {
         let (ids, columns) = (Ids::constant(0, results.num_rows()), results.clone());
         let rows = Rows { columns, group_ids: ids.clone(), row_ids: ids, ends_group: false };
         async move { output.send(rows).await }

@@ -18,7 +18,7 @@ const ROWS: u32 = 40_000;
 
 /// Echoes its input only once it has all of it.
 fn hoarding() -> Router {
-    Router::new().run(async |RunCall { mut input, mut output, .. }| {
+    Router::new().on_run(async |RunCall { mut input, mut output, .. }| {
         input.release(u64::MAX);
         let mut all = Vec::new();
         while let Some(rows) = input.next().await? {

@@ -29,7 +29,7 @@ async fn read_group(
 
 /// Sums each group, after it has read it again from its start and from its middle.
 pub(crate) fn rereading() -> Router {
-    Router::new().run(async |RunCall { mut input, mut output, .. }| {
+    Router::new().on_run(async |RunCall { mut input, mut output, .. }| {
         let mut next = input.next().await?;
         while let Some(rows) = next.take() {
             let (group, first) = (rows.group_ids.first().unwrap(), rows.row_ids.first().unwrap());
@@ -62,7 +62,7 @@ fn groups_are_replayed_from_memory_and_from_disk() {
         for memory_bytes in [0, 10_000, 1 << 30] {
             let retention = Retention { memory_bytes, ..Retention::default() };
             let remote = client.run(&metadata, feed(grouped(&rows, 250)));
-            let local = CallExt::run(&rereading(), &metadata, feed(grouped(&rows, 250)));
+            let local = rereading().run(&metadata, feed(grouped(&rows, 250)));
             for output in [remote, local] {
                 let output: Vec<_> = output.with_retention(&retention).try_collect().await.unwrap();
                 assert_eq!(labelled(&output), sums);
@@ -73,7 +73,7 @@ fn groups_are_replayed_from_memory_and_from_disk() {
 
 /// Reads 5,000 rows, seeks, and returns the rest of the input.
 fn seeking(release_before: u64, row: u64, release_after: u64) -> Router {
-    Router::new().run(move |mut call: RunCall| async move {
+    Router::new().on_run(move |mut call: RunCall| async move {
         call.input.release(release_before);
         while call.input.next().await?.unwrap().row_ids.last() < Some(4999) {}
         call.input.seek(row)?;
@@ -117,7 +117,7 @@ fn a_seek_that_cannot_be_served_fails_the_call() {
 #[test]
 fn a_seek_is_served_while_the_db_waits_for_input_in_another_task() {
     in_virtual_time(async {
-        let script = Router::new().run(async |mut call: RunCall| {
+        let script = Router::new().on_run(async |mut call: RunCall| {
             call.input.next().await?;
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
             call.input.seek(1)?;

@@ -11,7 +11,9 @@ use udf_calls::db::{Callbacks, Input};
 use udf_calls::payloads::ScriptArguments;
 use udf_calls::runner::RunCall;
 use udf_calls::types::Shape;
-use udf_calls::{CallContext, CallExt, Config, Error, ErrorCode, Router};
+use udf_calls::{
+    CallContext, CallExt, CallInfo, Config, Error, ErrorCode, Payloads, Router, TypedCall,
+};
 
 use crate::support::*;
 
@@ -51,7 +53,7 @@ fn many_calls_stream_far_more_than_their_windows_side_by_side() {
 #[test]
 fn a_runner_that_does_not_read_stops_the_input_from_being_taken() {
     in_virtual_time(async {
-        let stalling = Router::new().run(async |mut call: RunCall| {
+        let stalling = Router::new().on_run(async |mut call: RunCall| {
             call.input.next().await?;
             std::future::pending().await
         });
@@ -71,7 +73,7 @@ fn a_runner_that_does_not_read_stops_the_input_from_being_taken() {
 fn dropping_the_output_cancels_the_handler_and_spares_the_connection() {
     everywhere(|link| async move {
         let (sender, mut cancellations) = mpsc::unbounded_channel();
-        let router = Router::new().run(move |call: RunCall| {
+        let router = Router::new().on_run(move |call: RunCall| {
             sender.send(call.cancellation.clone()).unwrap();
             scripts::echo(call)
         });
@@ -92,7 +94,7 @@ fn dropping_the_output_cancels_the_handler_and_spares_the_connection() {
 fn a_cancelled_call_keeps_its_slot_while_user_code_holds_its_parts() {
     in_virtual_time(async {
         let (sender, mut calls) = mpsc::unbounded_channel();
-        let router = Router::new().route(async |_: Cleanup, _| Ok(())).run(move |call| {
+        let router = Router::new().route(async |_: Cleanup, _| Ok(())).on_run(move |call| {
             sender.send(call).unwrap();
             std::future::pending()
         });
@@ -114,8 +116,7 @@ fn an_endless_run_in_one_process_lets_other_tasks_in() {
     in_virtual_time(async {
         let other = tokio::spawn(async {});
         let input = stream::repeat_with(|| Ok(numbers([1])));
-        let output =
-            CallExt::run(&scripts::router(), &numeric("echo", Shape::SCALAR_RETURNS), input);
+        let output = scripts::router().run(&numeric("echo", Shape::SCALAR_RETURNS), input);
         output.take(1000).for_each(async |output| drop(output.unwrap())).await;
         assert!(other.is_finished());
     });
@@ -124,7 +125,7 @@ fn an_endless_run_in_one_process_lets_other_tasks_in() {
 #[test]
 fn a_handler_may_finish_without_reading_its_input() {
     everywhere(|link| async move {
-        let router = Router::new().run(async |_| Ok(()));
+        let router = Router::new().on_run(async |_| Ok(()));
         let client = link.connect_with(narrow(), router, Callbacks::new()).await;
         let input = vec![numbers(0..1000); 10];
         assert_eq!(run(&client, &numeric("lazy", Shape::SET_EMITS), input).await.unwrap(), []);
@@ -176,5 +177,37 @@ fn batches_in_a_direction_that_the_call_lacks_are_an_error() {
         assert_fails(client.invoke(Cleanup).await, ErrorCode::Internal, "returns no batches");
         let exchange = client.exchange(Cleanup, numbers([]).schema(), feed([numbers([1])]));
         assert_fails(exchange.reply().await, ErrorCode::Internal, "takes no batches");
+    });
+}
+
+#[test]
+fn a_client_forwards_the_data_of_a_call_that_it_does_not_know() {
+    struct Mirror;
+
+    impl TypedCall for Mirror {
+        const INFO: CallInfo = CallInfo { name: "mirror", ..EchoStream::INFO };
+        type Reply = ();
+
+        fn into_payloads(self) -> Payloads {
+            Payloads::new()
+        }
+        fn from_payloads(_: &Payloads) -> Result<Self, Error> {
+            Ok(Self)
+        }
+        fn reply_into_payloads((): ()) -> Payloads {
+            Payloads::new()
+        }
+        fn reply_from_payloads(_: &Payloads) -> Result<(), Error> {
+            Ok(())
+        }
+    }
+
+    in_virtual_time(async {
+        let mirror = |Mirror, context| udf_calls::runner::echo_stream(EchoStream, context);
+        let far = Link::Stream.connect(Router::new().route(mirror)).await;
+        let proxy = Link::Stream.connect(far).await;
+        let batches = [numbers([1, 2]), numbers([3]), numbers([4])];
+        let echoed = proxy.exchange(Mirror, batches[0].schema(), feed(batches.clone()));
+        assert_eq!(echoed.try_collect::<Vec<_>>().await.unwrap(), batches);
     });
 }

@@ -107,7 +107,7 @@ fn a_password_that_a_script_quotes_is_blanked() {
 
 #[test]
 fn a_runner_needs_neither_describe_nor_cleanup() {
-    let bare = Router::new().run(|mut call: runner::RunCall| async move {
+    let bare = Router::new().on_run(|mut call: runner::RunCall| async move {
         while let Some(rows) = call.input.next().await? {
             call.output.send(rows).await?;
         }
@@ -125,7 +125,7 @@ fn a_failed_cleanup_fails_the_command() {
         .route(|_: Cleanup, _: CallContext| async {
             Err(Error::new(ErrorCode::ScriptError, "stuck"))
         })
-        .run(|mut call: runner::RunCall| async move {
+        .on_run(|mut call: runner::RunCall| async move {
             while call.input.next().await?.is_some() {}
             Ok(())
         });

@@ -6,7 +6,7 @@ use std::io;
 use arrow_array::cast::AsArray;
 use arrow_array::{FixedSizeBinaryArray, RecordBatch};
 use futures_util::TryStreamExt;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::AsyncRead;
 use udf_calls::db::{Callbacks, LargeValues, ValueScope};
 use udf_calls::types::{Shape, parse_columns};
 use udf_calls::{Error, ErrorCode, Metadata, ValueHandle};

@@ -38,7 +38,7 @@ pub(crate) fn router(scripts: Arc<Scripts>, workers: Workers) -> Router {
     let [describing, running, executing, cleaning] = std::array::from_fn(|_| connection.clone());
     Router::new()
         .route(move |Describe, _| std::future::ready(Ok(describing.scripts.describe())))
-        .run(move |call| running.clone().run(call))
+        .on_run(move |call| running.clone().run(call))
         .route(move |call, context| executing.clone().execute(call, context))
         .route(move |Cleanup, context| cleaning.clone().clean_up(context))
         .merge(connection.function(
@@ -195,9 +195,7 @@ fn protocol_error(script: &dyn Script, error: &udf_script::Error) -> Error {
         },
     };
     let message = error.to_string();
-    let message = message
-        .strip_prefix(code.name())
-        .and_then(|rest| rest.strip_prefix(": "))
-        .unwrap_or(&message);
+    // A protocol error ends in its code, which the DB will print again.
+    let message = message.strip_suffix(&format!(" ({code})")).unwrap_or(&message);
     Error::new(code, format_args!("{}: {message}", script.name()))
 }

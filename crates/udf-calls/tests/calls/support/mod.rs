@@ -106,7 +106,7 @@ pub(crate) async fn during_a_run(
     callbacks: impl CallService,
 ) -> (Client, tokio::task::JoinHandle<()>) {
     let (sender, mut clients) = mpsc::unbounded_channel();
-    let router = Router::new().run(move |call: RunCall| {
+    let router = Router::new().on_run(move |call: RunCall| {
         sender.send(call.db).unwrap();
         pending()
     });

@@ -8,7 +8,7 @@ use super::{numbers, numbers_in};
 
 /// Picks a script by its name.
 pub(crate) fn router() -> Router {
-    Router::new().route::<EchoStream, _, _>(runner::echo_stream).run(|call| async move {
+    Router::new().route::<EchoStream, _, _>(runner::echo_stream).on_run(|call| async move {
         match call.metadata.script_name() {
             "echo" => echo(call).await,
             "repeat" => repeat(call).await,
