@@ -112,7 +112,7 @@ impl Ring {
         if self.load(flag)? != 0 {
             self.store(flag, 0)?;
             // A full socket holds wake-ups already, and a closed one shows on reading.
-            socket.write(&[0]).ok();
+            socket.write_all(&[0]).ok();
         }
         Ok(())
     }

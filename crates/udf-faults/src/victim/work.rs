@@ -116,7 +116,10 @@ async fn use_once(client: Client, number: u64) -> Result<(), Error> {
             Ok(())
         }
         // Gone while the ring is being set up.
-        _ => Ok(drop(client.run(&ROOT, stream::iter([Ok(one(1.0))])).next().now_or_never())),
+        _ => {
+            client.run(&ROOT, stream::iter([Ok(one(1.0))])).next().now_or_never();
+            Ok(())
+        }
     }
 }
 
