@@ -41,6 +41,8 @@ impl Process {
             command.arg("--listen").arg(address);
         }
         command.args(setup.is_impatient.then_some("--impatient"));
+        // What glibc keeps of freed memory would otherwise grow with the machine's cores.
+        command.env("MALLOC_ARENA_MAX", "16");
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let child = command.stderr(File::create(folder.path().join("errors"))?).spawn()?;
         let (idle_threads, memory_cap) =
