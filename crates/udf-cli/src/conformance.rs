@@ -30,10 +30,10 @@ pub(crate) struct ConformanceArgs {
     /// Run only these levels: spec, decision, extension, or core for the first two
     #[arg(long, value_name = "LEVEL,...", value_delimiter = ',')]
     level: Vec<Levels>,
-    /// Leave out the cases that sit through seconds of silence
+    /// Leave out the slow cases, such as those about keep-alives
     #[arg(long)]
     quick: bool,
-    /// How long a case may take, beyond that silence
+    /// How long a case may take. A slow case gets its own time on top
     #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// Also write the report as JUnit XML

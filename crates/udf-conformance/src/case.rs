@@ -36,7 +36,7 @@ pub struct Rule {
     pub(crate) name: &'static str,
     pub(crate) text: &'static str,
     pub(crate) level: Level,
-    /// How long the rule itself makes the case wait.
+    /// How much longer than others its case may take.
     pub(crate) slow_seconds: u64,
 }
 
@@ -61,7 +61,7 @@ impl Rule {
         self.level
     }
 
-    /// Whether the rule is about seconds of silence, which its case must sit through.
+    /// Whether its case needs seconds: to sit through a silence, or to fill a runner's memory.
     pub fn is_slow(&self) -> bool {
         self.slow_seconds > 0
     }

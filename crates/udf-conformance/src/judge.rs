@@ -31,7 +31,7 @@ pub enum Target {
 pub struct Options {
     /// Which cases run.
     pub selection: Selection,
-    /// How long a case may take, beyond the silence that its rule is about. The default is 10 s.
+    /// How long a case may take, 10 s by default. A slow case gets its own time on top.
     pub timeout: Duration,
     /// Where a DB's sockets and files go, each case's in a private folder.
     pub folder: PathBuf,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use udf_calls::Config;
 use udf_conformance::peer::Message;
-use udf_conformance::{Level, Levels, Report, Selection, Verdict};
+use udf_conformance::{Level, Report, Selection, Verdict};
 use udf_wire::{Frame, Payload};
 
 use crate::support::{Relay, Runner, assert_passed, quick};
@@ -23,19 +23,19 @@ fn our_runner_passes_every_case() {
 }
 
 #[test]
-fn our_runner_keeps_alive() {
+fn our_runner_keeps_alive_and_seeks() {
     let config = Config { keep_alive: Duration::from_millis(50), ..Config::default() };
-    let selection = Selection { is_quick: false, ..quick(&["liveness/keep_alive"]) };
+    let selection =
+        Selection { is_quick: false, ..quick(&["liveness/keep_alive", "released_rows"]) };
     let report = Runner::start(config, None).judge(selection, Duration::from_secs(60));
     assert_passed(&report);
-    assert_eq!(report.outcomes.len(), 3);
+    assert_eq!((report.outcomes.len(), skipped(&report)), (4, Vec::new()));
 }
 
 #[test]
 fn small_grants_and_small_batches_pass() {
     let config = Config { window_bytes: 3000, batch_bytes: 2000, ..Config::default() };
-    let core = Selection { levels: vec![Levels::Core], ..quick(&[]) };
-    assert_passed(&Runner::start(config, None).judge(core, Duration::from_secs(60)));
+    assert_passed(&Runner::start(config, None).judge_cases(&[]));
 }
 
 /// A frame for each part, with keep-alives, diagnostics and unknown payloads in between.

@@ -34,6 +34,7 @@ cases!(
 
     /// A runner that seeks in a group of 10 MiB gets it whole again, and has not released its rows.
     #[level(Extension("release"))]
+    #[slow(20)]
     fn released_rows_are_not_sought(mut db: ScriptedDb) -> Result<()> {
         let (call, (input, output)) = (db.start(&share())?, shares(1, 5 << 18));
         db.complete(call, &pieces(&input, 50_000), &Batch { row_ids: None, ..output })?;
