@@ -84,7 +84,8 @@ impl Default for Config {
             max_idle_frames: 1024,
             max_unsent_refusals: 1024,
             window_bytes: 4 << 20,
-            batch_bytes: MIB,
+            // Half a MiB stays in the cache, and the rest keeps its ids from cutting a sliver off it.
+            batch_bytes: 528 << 10,
             keep_alive: Duration::from_secs(5),
             silence_timeout: Duration::from_secs(30),
             progress_timeout: Duration::from_secs(30),

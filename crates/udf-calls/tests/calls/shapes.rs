@@ -81,3 +81,26 @@ fn no_rows_give_no_output_in_any_shape() {
         }
     });
 }
+
+#[test]
+fn a_long_run_of_small_batches_is_joined_and_keeps_its_rows_and_groups() {
+    in_virtual_time(async {
+        let client = Link::Stream.connect(scripts::router()).await;
+        let rows: Vec<(u32, u32)> = (0..3000).map(|value| (value / 5, value)).collect();
+
+        let echo =
+            client.run(&numeric("echo", Shape::SCALAR_RETURNS), feed(passing_through(&rows, 3)));
+        assert_eq!(labelled(&echo.try_collect::<Vec<_>>().await.unwrap()), rows);
+
+        let sums = client.run(&numeric("sum", Shape::SET_RETURNS), feed(grouped(&rows, 3)));
+        let expected: Vec<_> = (0..600).map(|group| (group, 25 * group + 10)).collect();
+        assert_eq!(labelled(&sums.try_collect::<Vec<_>>().await.unwrap()), expected);
+
+        let plain = client.run(
+            &numeric("echo", Shape::SCALAR_RETURNS),
+            feed((0..3000).map(|value| numbers([value]))),
+        );
+        let output: Vec<_> = plain.try_collect().await.unwrap();
+        assert!(results(&output).into_iter().eq(0..3000) && output.len() < 200, "{}", output.len());
+    });
+}

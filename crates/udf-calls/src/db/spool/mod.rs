@@ -90,8 +90,12 @@ enum Place {
 
 /// The bytes of a batch's own rows, even if it is a slice of a larger one.
 pub(super) fn bytes_of(batch: &RecordBatch) -> usize {
-    let bytes = |array: &arrow_array::ArrayRef| {
-        array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_buffer_memory_size())
+    let bytes = |array: &arrow_array::ArrayRef| match array.data_type().primitive_width() {
+        Some(width) => array.len() * width + array.len().div_ceil(8),
+        None => array
+            .to_data()
+            .get_slice_memory_size()
+            .unwrap_or_else(|_| array.get_buffer_memory_size()),
     };
     batch.columns().iter().map(bytes).sum()
 }

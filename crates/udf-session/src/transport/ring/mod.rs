@@ -34,14 +34,16 @@ const DATA_BYTES: usize = 2 << 20;
 const ACCEPTED_DATA_BYTES: RangeInclusive<usize> = 8 << 10..=32 << 20;
 /// How long an end polls before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(100);
+/// The first looks fall between the steps of our own answer, which the peer is waiting for.
+const LOOKS_WITHOUT_YIELDING: u32 = 4;
 
 /// One task must poll both directions, since they share the socket's wake-ups.
 #[derive(Debug)]
 pub(super) struct Ring {
     memory: SharedMemory,
-    /// Indexed by [`End`], as is `stalled_since`.
+    /// Indexed by [`End`], as is `stalls`.
     lanes: [Lane; 2],
-    stalled_since: [Option<Instant>; 2],
+    stalls: [Option<Stall>; 2],
     has_peer_left: bool,
 }
 
@@ -61,7 +63,7 @@ impl Ring {
         let memory = SharedMemory::map(file, ACCEPTED_DATA_BYTES)?;
         let lanes =
             [Lane::new(&memory, outgoing, End::Writer), Lane::new(&memory, incoming, End::Reader)];
-        Ok(Self { memory, lanes, stalled_since: [None; 2], has_peer_left: false })
+        Ok(Self { memory, lanes, stalls: [None; 2], has_peer_left: false })
     }
 
     /// Reads nothing only when the peer has left and all that it wrote has been read.
@@ -99,7 +101,7 @@ impl Ring {
     ) -> Poll<io::Result<()>> {
         let lane = &mut self.lanes[end as usize];
         if !lane.is_ready(&self.memory)? && !self.has_peer_left {
-            if is_worth_polling(&mut self.stalled_since[end as usize]) {
+            if is_worth_polling(&mut self.stalls[end as usize]) {
                 // Unlike a plain wake, this lets everything else on the runtime go first.
                 let _ = pin!(tokio::task::yield_now()).poll(cx);
                 return Poll::Pending;
@@ -110,7 +112,7 @@ impl Ring {
             }
         }
         // What moves one way is soon answered the other way, so both ends poll afresh.
-        self.stalled_since = [None; 2];
+        self.stalls = [None; 2];
         self.lanes.iter_mut().for_each(|lane| lane.stay_awake(&self.memory));
         Poll::Ready(Ok(()))
     }
@@ -128,11 +130,19 @@ impl Ring {
     }
 }
 
-/// Gives up the processor from the second look on, since the peer may be waiting for this one.
-fn is_worth_polling(stalled_since: &mut Option<Instant>) -> bool {
-    match stalled_since {
-        None => *stalled_since = Some(Instant::now()),
-        Some(since) if since.elapsed() < PATIENCE => std::thread::yield_now(),
+/// A wait for the peer that has not yet gone to sleep.
+#[derive(Clone, Copy, Debug)]
+struct Stall {
+    since: Instant,
+    looks: u32,
+}
+
+/// Gives up the processor after the first looks, since the peer may be waiting for this one.
+fn is_worth_polling(stall: &mut Option<Stall>) -> bool {
+    match stall {
+        None => *stall = Some(Stall { since: Instant::now(), looks: 1 }),
+        Some(stall) if stall.looks < LOOKS_WITHOUT_YIELDING => stall.looks += 1,
+        Some(stall) if stall.since.elapsed() < PATIENCE => std::thread::yield_now(),
         Some(_) => return false,
     }
     true
