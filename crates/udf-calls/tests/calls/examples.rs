@@ -1,12 +1,12 @@
 //! The examples, each of which checks its own result.
 
-#[path = "../../examples/callbacks.rs"]
+#[path = "../../examples/db_callbacks.rs"]
 mod callbacks;
-#[path = "../../examples/large_values.rs"]
+#[path = "../../examples/db_large_values.rs"]
 mod large_values;
-#[path = "../../examples/layers.rs"]
+#[path = "../../examples/db_layers.rs"]
 mod layers;
-#[path = "../../examples/run.rs"]
+#[path = "../../examples/db_run.rs"]
 mod run;
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::iter::repeat_n;
 
+use futures_util::TryStreamExt;
+use udf_calls::CallExt;
 use udf_calls::db::{Callbacks, Input};
 use udf_calls::types::Shape;
 

@@ -176,7 +176,7 @@ fn cancelling_blocked_scripts_frees_no_room_for_more() -> Result<()> {
         }
         bout.victim.process().settle()?;
         let over = start(&mut bout)?;
-        bout.ending_of(over)?.is_over_limit(1024)
+        bout.ending_of(over)?.expect_over_limit(1024)
     })
 }
 

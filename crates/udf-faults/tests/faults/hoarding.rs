@@ -26,7 +26,7 @@ fn hoard(
         let stream = open(bout)?;
         bout.peer.round_trip()?;
         if bout.peer[stream].ending.is_some() {
-            return bout.ending_of(stream)?.is_over_limit(limit);
+            return bout.ending_of(stream)?.expect_over_limit(limit);
         }
     }
     anyhow::bail!("it holds all of {calls} calls")

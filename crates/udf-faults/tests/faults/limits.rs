@@ -23,7 +23,7 @@ fn check_data_limit(
         let mut bout = Bout::new(victim)?;
         let call = bout.data_call()?;
         send(&mut bout, call.stream, limit + 1)?;
-        bout.outcome(call)?.is_over_limit(limit)?;
+        bout.outcome(call)?.expect_over_limit(limit)?;
 
         let call = bout.data_call()?;
         let rows = send(&mut bout, call.stream, limit)?;
@@ -43,7 +43,7 @@ fn bytes_in_a_frame() -> Result<()> {
         bout.check_open(&[call.stream])?;
 
         bout.write(&(LIMIT as u32 + 1).to_le_bytes())?;
-        bout.outcome(call)?.is_over_limit(LIMIT)?;
+        bout.outcome(call)?.expect_over_limit(LIMIT)?;
         bout.peer.expect_connection_error(&["limit_exceeded"])
     })
 }
@@ -57,7 +57,7 @@ fn payloads_in_a_frame() -> Result<()> {
         bout.send(many(65_536))?;
         bout.check_open(&[call.stream])?;
         bout.send(many(65_537))?;
-        bout.outcome(call)?.is_over_limit(65_536)
+        bout.outcome(call)?.expect_over_limit(65_536)
     })
 }
 
@@ -120,7 +120,7 @@ fn diagnostics_about_the_connection() -> Result<()> {
         bout.repeat(remark.clone(), 1024)?;
         bout.check_open(&[call.stream])?;
         bout.repeat(remark, 1025)?;
-        bout.outcome(call)?.is_over_limit(1024)
+        bout.outcome(call)?.expect_over_limit(1024)
     })
 }
 
@@ -144,7 +144,7 @@ fn check_shared_limit(
         let (mut bout, share) = (Bout::new(victim)?, limit / shares);
         let held = (1..shares).map(|_| hold(&mut bout, share)).collect::<Result<Vec<_>>>()?;
         let over = hold(&mut bout, share + 1)?;
-        bout.ending_of(over)?.is_over_limit(limit)?;
+        bout.ending_of(over)?.expect_over_limit(limit)?;
         let last = hold(&mut bout, share)?;
         bout.check_open(&[&held[..], &[last]].concat())?;
 
@@ -180,7 +180,7 @@ fn calls_on_a_connection() -> Result<()> {
         let mut bout = Bout::new(victim)?;
         let held = (0..1024).map(|_| bout.send(bout.waiting_call())).collect::<Result<Vec<_>>>()?;
         let over = bout.send(bout.waiting_call())?;
-        bout.ending_of(over)?.is_over_limit(1024)?;
+        bout.ending_of(over)?.expect_over_limit(1024)?;
         bout.check_open(&held)
     })
 }
@@ -225,7 +225,7 @@ fn declared_columns() -> Result<()> {
             let opening = bout.peer.opening("default_output_columns").payloads(script.metadata());
             bout.send(opening).and_then(|stream| bout.ending_of(stream))
         };
-        ask(10_001)?.is_over_limit(10_000)?;
+        ask(10_001)?.expect_over_limit(10_000)?;
         ask(10_000)?.has_rows(0)
     })
 }
@@ -266,7 +266,7 @@ fn running_scripts_in_a_runner() -> Result<()> {
         }
         let mut bout = Bout::new(victim)?;
         let over = bout.send(opening_run(&bout.peer, &echo, &row)?)?;
-        bout.ending_of(over)?.is_over_limit(4096)?;
+        bout.ending_of(over)?.expect_over_limit(4096)?;
         drop((held, bout.peer, bout.socket));
         victim.process().idle_usage(usize::MAX).map(drop)
     })

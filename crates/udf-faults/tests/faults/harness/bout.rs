@@ -251,7 +251,7 @@ impl Outcome {
         self.check((code, words), |it| it.as_ref().is_err_and(is_it))
     }
 
-    pub(crate) fn is_over_limit(self, limit: usize) -> Result<()> {
+    pub(crate) fn expect_over_limit(self, limit: usize) -> Result<()> {
         self.fails("limit_exceeded", &limit.to_string())
     }
 

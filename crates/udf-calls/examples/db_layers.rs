@@ -1,6 +1,6 @@
 //! Tower's layers around both ends. Each covers a whole call, with its data stream.
 //!
-//! `cargo run -p udf-calls --example layers`
+//! `cargo run -p udf-calls --example db_layers`
 
 use std::future::pending;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! A script asks the DB for a connection and runs a query, each as far as the DB has granted it.
 //!
-//! `cargo run -p udf-calls --example callbacks`
+//! `cargo run -p udf-calls --example db_callbacks`
 
 use std::future::pending;
 

@@ -1,6 +1,6 @@
 //! A value that no batch could hold goes to a script and back, and is never whole in memory.
 //!
-//! `cargo run -p udf-calls --example large_values`
+//! `cargo run -p udf-calls --example db_large_values`
 
 use std::future::pending;
 use std::sync::Arc;

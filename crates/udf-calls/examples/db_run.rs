@@ -1,6 +1,6 @@
 //! A DB runs a SET script over two groups, and gets each result back beside its group's key.
 //!
-//! `cargo run -p udf-calls --example run`
+//! `cargo run -p udf-calls --example db_run`
 
 use std::future::pending;
 
