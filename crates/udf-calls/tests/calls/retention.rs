@@ -96,14 +96,18 @@ async fn pass_through_columns_keep_their_types_on_disk() {
 
 #[tokio::test]
 async fn input_that_is_answered_or_released_is_not_kept() {
+    // The memory holds the rows that are on their way, and a third of them all.
+    const MANY: u32 = 300_000;
+    let retention = Retention { memory_bytes: 2_000_000, ..without_a_folder() };
+    let rows = |size| (0..MANY).map(|row| (row / size, row)).collect::<Vec<_>>();
     let cases = [
-        (scripts::router(), Shape::SCALAR_RETURNS, passing_through(&rows_in_groups_of(1), 100)),
-        (scripts::router(), Shape::SET_EMITS, grouped(&rows_in_groups_of(10), 100)),
-        (hoarding(), Shape::SET_EMITS, grouped(&rows_in_groups_of(ROWS), 100)),
+        (scripts::router(), Shape::SCALAR_RETURNS, passing_through(&rows(1), 100)),
+        (scripts::router(), Shape::SET_EMITS, grouped(&rows(10), 100)),
+        (hoarding(), Shape::SET_EMITS, grouped(&rows(MANY), 100)),
     ];
     for (script, shape, input) in cases {
-        let output = run_keeping(without_a_folder(), script, shape, input).await.unwrap();
-        assert!(results(&output).into_iter().eq(0..ROWS));
+        let output = run_keeping(retention.clone(), script, shape, input).await.unwrap();
+        assert!(results(&output).into_iter().eq(0..MANY));
     }
 }
 
