@@ -14,12 +14,14 @@ pub(super) struct Plan {
     pub(super) rows_up: u64,
     pub(super) rows_down: u64,
     pub(super) seeks: u32,
+    pub(super) batch_rows: u64,
 }
 
 #[derive(Debug)]
 pub(super) struct Agent {
     id: CallId,
     is_opener: bool,
+    batch_rows: u64,
     to_send: u64,
     sent: u64,
     has_sent_end: bool,
@@ -42,12 +44,13 @@ pub(super) enum Step {
 
 impl Agent {
     pub(super) fn new(id: CallId, plan: Plan, is_opener: bool) -> Self {
-        let Plan { rows_up, rows_down, seeks } = plan;
+        let Plan { rows_up, rows_down, seeks, batch_rows } = plan;
         let (to_send, to_receive) =
             if is_opener { (rows_up, rows_down) } else { (rows_down, rows_up) };
         Self {
             id,
             is_opener,
+            batch_rows,
             to_send,
             sent: 0,
             has_sent_end: false,
@@ -84,7 +87,7 @@ impl Agent {
             _ => return self.may_send = false,
         };
         let start = replay_from.unwrap_or(self.sent);
-        self.sent = self.to_send.min(start + rng.u64(..20));
+        self.sent = self.to_send.min(start + rng.u64(..=self.batch_rows));
         self.has_sent_end = self.sent == self.to_send && rng.bool();
         // An acceptor's close may stand for its end.
         let end = self.has_sent_end && (self.is_opener || rng.bool());

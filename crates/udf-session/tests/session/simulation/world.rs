@@ -136,7 +136,10 @@ impl World {
         let state = &mut self.sides[side];
         let Some(left) = state.calls_to_open.checked_sub(1) else { return };
         let seeks = if self.rng.bool() { 0 } else { self.rng.u32(..3) };
-        let plan = Plan { rows_up: self.rng.u64(..30), rows_down: self.rng.u64(..30), seeks };
+        // Batches of one row fill the sender's queue.
+        let batch_rows = if self.rng.u8(..4) == 0 { 1 } else { 20 };
+        let plan =
+            Plan { rows_up: self.rng.u64(..30), rows_down: self.rng.u64(..30), seeks, batch_rows };
         let opening =
             Opening { receives_data: self.rng.bool(), ..streaming(rows::schema().into()) };
         match ends(&mut self.pair, side).0.session.open(opening) {
