@@ -13,9 +13,6 @@ use crate::declared::Declared;
 use crate::named_payloads::{invalid, missing, parse};
 use crate::{Config, Error, ErrorCode};
 
-/// The column property that marks a handle of a large value.
-const LARGE_VALUE: &str = "large_value";
-
 /// A script's name, source, shape and columns, as a DB declares them for a call.
 ///
 /// Clones are cheap, and a connection sends the same value only once, so keep one for calls
@@ -54,6 +51,9 @@ struct Side {
 }
 
 impl Metadata {
+    /// The column property that marks a handle of a large value.
+    pub const LARGE_VALUE_PROPERTY: &str = "large_value";
+
     /// The type of a column whose cells are handles of large values.
     pub fn large_value_type() -> SqlType {
         SqlType::hashtype(16).expect("16 bytes is a valid size")
@@ -157,7 +157,7 @@ impl Metadata {
 }
 
 fn is_large(column: &udf_payloads::Column) -> bool {
-    column.extra.get(LARGE_VALUE).is_some_and(|value| *value == true)
+    column.extra.get(Metadata::LARGE_VALUE_PROPERTY).is_some_and(|value| *value == true)
 }
 
 /// Leaves out the source, which may hold secrets.
@@ -249,7 +249,7 @@ impl Side {
     fn to_payloads(&self) -> Vec<udf_payloads::Column> {
         let mut columns: Vec<udf_payloads::Column> = self.columns.iter().map(Into::into).collect();
         for &index in &self.large {
-            columns[index].extra.insert(LARGE_VALUE.to_owned(), true.into());
+            columns[index].extra.insert(Metadata::LARGE_VALUE_PROPERTY.to_owned(), true.into());
         }
         columns
     }
@@ -350,7 +350,8 @@ impl Snapshot {
             let column = Column::try_from(declared).map_err(invalid)?;
             if is_large(declared) && column.sql_type != Metadata::large_value_type() {
                 return Err(invalid(format_args!(
-                    "{column} is marked {LARGE_VALUE}, but is no HASHTYPE(16 BYTE)"
+                    "{column} is marked {}, but is no HASHTYPE(16 BYTE)",
+                    Metadata::LARGE_VALUE_PROPERTY
                 )));
             }
             Ok(column)

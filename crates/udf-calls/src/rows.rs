@@ -33,17 +33,11 @@ impl Rows {
     /// If those rows reach past the end.
     #[must_use]
     pub fn slice(&self, offset: usize, len: usize) -> Self {
-        let end = offset + len;
-        let ends_group = match self.group_ids.get(end) {
-            _ if len == 0 => false,
-            None => self.ends_group,
-            next => next != self.group_ids.get(end - 1),
-        };
         Self {
             columns: self.columns.slice(offset, len),
             group_ids: self.group_ids.slice(offset, len),
             row_ids: self.row_ids.slice(offset, len),
-            ends_group,
+            ends_group: self.group_ids.group_ends_with(&(offset..offset + len), self.ends_group),
         }
     }
 }

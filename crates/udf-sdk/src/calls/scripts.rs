@@ -7,9 +7,6 @@ use udf_calls::types::{Columns, Identifier};
 use udf_calls::{Error, ErrorCode, Metadata};
 use udf_script::Script;
 
-/// The column property that marks a handle of a large value.
-const LARGE_VALUE: &str = "large_value";
-
 #[derive(Clone, Default)]
 pub(crate) struct Scripts(Vec<(Identifier, Arc<dyn Script>)>);
 
@@ -49,7 +46,7 @@ fn describe(script: &dyn Script) -> Option<ScriptDescription> {
         for (_, column) in
             columns.iter_mut().flatten().enumerate().filter(|(at, _)| large.contains(at))
         {
-            column.extra.insert(LARGE_VALUE.to_owned(), true.into());
+            column.extra.insert(Metadata::LARGE_VALUE_PROPERTY.to_owned(), true.into());
         }
     };
     mark(&mut description.input_columns, script.large_columns().input);

@@ -47,12 +47,9 @@ impl Batch {
     }
 
     fn group_ends_with(&self, rows: &Range<usize>) -> bool {
-        if rows.is_empty() {
-            false
-        } else if rows.end == self.rows() {
-            self.ends_group
-        } else {
-            self.group_ids.as_ref().is_some_and(|ids| ids.get(rows.end - 1) != ids.get(rows.end))
+        match &self.group_ids {
+            Some(ids) => ids.group_ends_with(rows, self.ends_group),
+            None => self.ends_group && !rows.is_empty() && rows.end == self.rows(),
         }
     }
 }

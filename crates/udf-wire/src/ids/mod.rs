@@ -151,6 +151,16 @@ impl Ids {
         Self { storage: self.storage.clone(), offset: self.offset + offset, len }
     }
 
+    /// For group ids: whether the last of `rows` is the last of its group. Of the very last row,
+    /// only the batch knows that, and says so in `batch_ends_group`.
+    pub fn group_ends_with(&self, rows: &Range<usize>, batch_ends_group: bool) -> bool {
+        match self.get(rows.end) {
+            _ if rows.is_empty() => false,
+            None => batch_ends_group,
+            next => next != self.get(rows.end - 1),
+        }
+    }
+
     /// Each row's id.
     pub fn iter(&self) -> impl Iterator<Item = u64> + Clone + '_ {
         self.runs().flat_map(|run| (0..run.len).map(move |index| run.id(index)))
