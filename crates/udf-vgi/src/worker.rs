@@ -27,6 +27,7 @@ const MAX_CONNECTIONS: usize = 1024;
 /// Functions get as much as on a main thread.
 const STACK_BYTES: usize = 8 << 20;
 /// A large batch then passes without many switches between the two processes.
+#[cfg(target_os = "linux")]
 const PIPE_BYTES: usize = 1 << 20;
 /// How long to wait when the process has run out of descriptors or threads.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -69,6 +70,7 @@ impl Worker {
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
         rustix::stdio::dup2_stdout(io::stderr())?;
+        #[cfg(target_os = "linux")]
         for pipe in [&input, &output] {
             // It may be no pipe, or the user may have had their share of such memory.
             let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES);

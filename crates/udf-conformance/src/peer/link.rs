@@ -16,6 +16,11 @@ use rustix::net::{
 use super::Ring;
 
 const READ_BYTES: usize = 64 << 10;
+/// For `recvmsg` and `sendmsg` of descriptors, which only Linux's ring needs.
+const FLAGS: (RecvFlags, SendFlags) = cfg_select! {
+    target_os = "linux" => { (RecvFlags::CMSG_CLOEXEC, SendFlags::NOSIGNAL) }
+    _ => { (RecvFlags::empty(), SendFlags::empty()) }
+};
 
 /// Only [`wait`](Self::wait) blocks.
 pub(super) struct Link {
@@ -56,7 +61,7 @@ impl Link {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut extras = RecvAncillaryBuffer::new(&mut space);
         let target = &mut [IoSliceMut::new(&mut self.scratch)];
-        let count = match recvmsg(&self.socket, target, &mut extras, RecvFlags::CMSG_CLOEXEC) {
+        let count = match recvmsg(&self.socket, target, &mut extras, FLAGS.0) {
             Ok(received) => received.bytes,
             Err(Errno::AGAIN) => return Ok(0),
             Err(Errno::CONNRESET) => 0,
@@ -89,7 +94,7 @@ impl Link {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let (mut extras, files) = (SendAncillaryBuffer::new(&mut space), [file]);
         extras.push(SendAncillaryMessage::ScmRights(&files));
-        Ok(sendmsg(&self.socket, &[IoSlice::new(bytes)], &mut extras, SendFlags::NOSIGNAL)?)
+        Ok(sendmsg(&self.socket, &[IoSlice::new(bytes)], &mut extras, FLAGS.1)?)
     }
 
     /// Waits until there may be something to read, or room to write.

@@ -5,8 +5,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-
 use super::Role;
 
 const HEADER_BYTES: u64 = 4096;
@@ -35,7 +33,10 @@ struct Lane {
 
 impl Ring {
     /// A file with `capacity` bytes for each direction. A correct DB seals its size.
+    #[cfg(target_os = "linux")]
     pub fn create_file(capacity: u64, is_sealed: bool) -> io::Result<File> {
+        use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
         let file =
             File::from(memfd_create("ring", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
         file.set_len(HEADER_BYTES + 2 * capacity)?;

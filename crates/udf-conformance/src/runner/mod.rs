@@ -46,8 +46,11 @@ impl RunnerUnderTest {
     fn connect(&self, deadline: Instant) -> Result<UnixStream> {
         let patience = deadline.saturating_duration_since(Instant::now());
         let attempt = || {
-            let socket =
-                socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+            let flags = cfg_select! {
+                target_vendor = "apple" => { SocketFlags::empty() }
+                _ => { SocketFlags::CLOEXEC }
+            };
+            let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
             set_socket_timeout(&socket, Timeout::Send, Some(patience + Duration::from_millis(1)))?;
             connect(&socket, &SocketAddrUnix::new(&self.path)?).map(|()| socket.into())
         };

@@ -218,11 +218,10 @@ pub(super) async fn pause_after(error: io::Error) {
 }
 
 /// Says why in place of the greeting. A new socket has room for that, so nothing is left to wait for.
-fn refuse(socket: &std::os::unix::net::UnixStream, message: String) {
+fn refuse(mut socket: &std::os::unix::net::UnixStream, message: String) {
     let error = Some(ErrorPart { code: ErrorCode::LimitExceeded.name().to_owned(), message });
     let frame = Frame { error, close_connection: true, ..Frame::default() };
-    let flags = rustix::net::SendFlags::NOSIGNAL;
-    let _ = rustix::net::send(socket, FrameEncoder::default().encode(&frame), flags);
+    let _ = io::Write::write(&mut socket, FrameEncoder::default().encode(&frame));
 }
 
 struct StopSignals([Signal; 2]);

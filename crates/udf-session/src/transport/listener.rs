@@ -2,19 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::Mode;
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
-use tokio::net::UnixListener;
+use rustix::net::SocketAddrUnix;
+use tokio::net::{UnixListener, UnixSocket, UnixStream};
 
 use super::LocalStream;
 
-const BACKLOG: i32 = 4096;
+const BACKLOG: u32 = 4096;
+const MAX_PATH_BYTES: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
+const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 const FOLDER_LOCK_ATTEMPTS: usize = 100;
 
 /// Listens on a Unix socket that is private to its owner. Dropping it removes the socket.
@@ -33,12 +34,14 @@ impl LocalListener {
     /// Outside a tokio runtime with I/O.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
         let address = SocketAddrUnix::new(path.as_ref()).map_err(|_| {
-            io::Error::new(ErrorKind::InvalidInput, "a socket's path may have at most 107 bytes")
+            let message = format!("a socket's path may have at most {MAX_PATH_BYTES} bytes");
+            io::Error::new(ErrorKind::InvalidInput, message)
         })?;
         let path = std::path::absolute(path)?;
-        let socket = new_socket()?;
+        let socket = UnixSocket::new_stream()?;
         // Linux gives the file the mode that the socket has when it is bound.
-        rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
+        #[cfg(target_os = "linux")]
+        rustix::fs::fchmod(&socket, OWNER_ONLY)?;
 
         let _lock = lock_folder_of(&path);
         match rustix::net::bind(&socket, &address) {
@@ -49,8 +52,15 @@ impl LocalListener {
             bound => bound?,
         }
         let file = SocketFile { identity: identity_of(&path)?, path };
-        rustix::net::listen(&socket, BACKLOG)?;
-        Ok(Self { file, listener: UnixListener::from_std(socket.into())? })
+        // Elsewhere the file gets its mode now. Nobody can connect before `listen`.
+        #[cfg(not(target_os = "linux"))]
+        rustix::fs::chmodat(
+            rustix::fs::CWD,
+            &file.path,
+            OWNER_ONLY,
+            rustix::fs::AtFlags::SYMLINK_NOFOLLOW,
+        )?;
+        Ok(Self { file, listener: socket.listen(BACKLOG)? })
     }
 
     /// The socket's absolute path.
@@ -70,9 +80,14 @@ impl LocalListener {
     }
 }
 
-fn new_socket() -> io::Result<OwnedFd> {
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    Ok(rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?)
+/// Root passes too, since it could become us.
+pub(super) fn require_own_user(socket: &UnixStream) -> io::Result<()> {
+    let user = socket.peer_cred()?.uid();
+    if user != 0 && user != rustix::process::geteuid().as_raw() {
+        let message = format!("the other end runs as another user (uid {user})");
+        return Err(io::Error::new(ErrorKind::PermissionDenied, message));
+    }
+    Ok(())
 }
 
 /// Makes listeners that start together take turns, since a socket looks stale between `bind` and
@@ -92,7 +107,7 @@ fn remove_if_stale(path: &Path, address: &SocketAddrUnix) -> io::Result<()> {
     if !fs::symlink_metadata(path)?.file_type().is_socket() {
         return Err(io::Error::new(ErrorKind::AlreadyExists, "a file that is no socket is there"));
     }
-    match rustix::net::connect(new_socket()?, address) {
+    match rustix::net::connect(UnixSocket::new_stream()?, address) {
         Err(Errno::CONNREFUSED) => fs::remove_file(path),
         Ok(()) | Err(Errno::AGAIN | Errno::PROTOTYPE) => {
             Err(io::Error::new(ErrorKind::AddrInUse, "another program is listening there"))

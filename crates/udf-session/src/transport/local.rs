@@ -58,11 +58,7 @@ impl LocalStream {
     }
 
     pub(super) fn with_trusted_peer(socket: UnixStream) -> io::Result<Self> {
-        let user = socket.peer_cred()?.uid();
-        if user != 0 && user != rustix::process::geteuid().as_raw() {
-            let message = format!("the other end runs as another user (uid {user})");
-            return Err(io::Error::new(ErrorKind::PermissionDenied, message));
-        }
+        super::listener::require_own_user(&socket)?;
         Self::new(socket)
     }
 

@@ -3,11 +3,13 @@
 mod address;
 #[cfg(feature = "unix")]
 mod listener;
-#[cfg(feature = "unix")]
+#[cfg(all(feature = "unix", target_os = "linux"))]
 mod local;
-#[cfg(feature = "unix")]
+#[cfg(all(feature = "unix", not(target_os = "linux")))]
+mod plain;
+#[cfg(all(feature = "unix", target_os = "linux"))]
 mod ring;
-#[cfg(feature = "unix")]
+#[cfg(all(feature = "unix", target_os = "linux"))]
 mod socket;
 mod stream;
 #[cfg(all(test, feature = "unix"))]
@@ -18,7 +20,9 @@ pub mod tls;
 pub use address::{Address, AddressError};
 #[cfg(feature = "unix")]
 pub use listener::LocalListener;
-#[cfg(feature = "unix")]
+#[cfg(all(feature = "unix", target_os = "linux"))]
 pub use local::LocalStream;
+#[cfg(all(feature = "unix", not(target_os = "linux")))]
+pub use plain::LocalStream;
 pub(crate) use stream::RingCarrier;
 pub use stream::Transport;

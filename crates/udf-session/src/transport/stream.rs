@@ -10,7 +10,7 @@ pub struct Transport(Kind);
 
 enum Kind {
     Stream(Pin<Box<dyn Io>>),
-    #[cfg(feature = "unix")]
+    #[cfg(all(feature = "unix", target_os = "linux"))]
     Local(Box<super::LocalStream>),
 }
 
@@ -37,7 +37,7 @@ impl Transport {
     pub(crate) fn io(&mut self) -> Pin<&mut dyn Io> {
         match &mut self.0 {
             Kind::Stream(stream) => stream.as_mut(),
-            #[cfg(feature = "unix")]
+            #[cfg(all(feature = "unix", target_os = "linux"))]
             Kind::Local(local) => Pin::<&mut super::LocalStream>::new(local),
         }
     }
@@ -45,13 +45,13 @@ impl Transport {
     pub(crate) fn ring_carrier(&mut self) -> Option<&mut dyn RingCarrier> {
         match &mut self.0 {
             Kind::Stream(_) => None,
-            #[cfg(feature = "unix")]
+            #[cfg(all(feature = "unix", target_os = "linux"))]
             Kind::Local(local) => Some(&mut **local),
         }
     }
 }
 
-#[cfg(feature = "unix")]
+#[cfg(all(feature = "unix", target_os = "linux"))]
 impl From<super::LocalStream> for Transport {
     fn from(stream: super::LocalStream) -> Self {
         Self(Kind::Local(Box::new(stream)))

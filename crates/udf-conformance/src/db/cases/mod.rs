@@ -8,6 +8,7 @@ mod ending;
 mod input;
 mod liveness;
 mod output;
+#[cfg(target_os = "linux")]
 mod ring;
 mod seeking;
 
@@ -38,6 +39,7 @@ pub(crate) fn cases() -> impl Iterator<Item = &'static Case<Subject>> {
         credit::CASES,
         ending::CASES,
         seeking::CASES,
+        #[cfg(target_os = "linux")]
         ring::CASES,
         liveness::CASES,
     ]

@@ -13,6 +13,7 @@ mod functions;
 mod groups;
 mod liveness;
 mod metadata;
+#[cfg(target_os = "linux")]
 mod ring;
 mod rows;
 mod seeking;
@@ -52,6 +53,7 @@ pub(crate) fn cases() -> impl Iterator<Item = &'static Case<Subject>> {
         arrow::CASES,
         bad_data::CASES,
         extension_calls::CASES,
+        #[cfg(target_os = "linux")]
         ring::CASES,
         liveness::CASES,
     ]

@@ -2,4 +2,5 @@
 
 mod address;
 mod listener;
+#[cfg(target_os = "linux")]
 mod ring;
