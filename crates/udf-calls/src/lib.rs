@@ -1,48 +1,7 @@
-//! The DB and runner endpoints of the Exasol UDF protocol v2, as tower services.
+#![doc = include_str!("../README.md")]
 //!
-//! Every call is a [`Request`] to one untyped service, whose future lasts as long as the call, so
-//! one tower layer covers all calls and their whole data streams. A [`Client`] sends requests over
-//! a connection, a [`Router`] answers them, and [`CallExt`] makes the typed [`calls`] on either.
-//!
-//! ```
-//! use arrow_array::record_batch;
-//! use futures_util::{TryStreamExt, stream};
-//! use udf_calls::runner::{self, RunCall};
-//! use udf_calls::types::{Shape, parse_columns};
-//! use udf_calls::{CallExt, Config, Metadata, Router, Transport, db};
-//!
-//! # #[tokio::main(flavor = "current_thread")]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let (near, far) = tokio::io::duplex(1 << 16);
-//!
-//! // A runner whose every script returns its argument.
-//! let router = Router::new().on_run(|RunCall { mut input, mut output, .. }| async move {
-//!     while let Some(rows) = input.next().await? {
-//!         output.send(rows).await?;
-//!     }
-//!     Ok(())
-//! });
-//! tokio::spawn(runner::serve(Transport::new(far), Config::default(), router, std::future::pending()));
-//!
-//! // A DB that gives each call ten seconds.
-//! let client = db::connect(Transport::new(near), Config::default()).await?;
-//! let client = tower::ServiceBuilder::new().timeout(std::time::Duration::from_secs(10)).service(client);
-//!
-//! let columns = parse_columns("x DOUBLE")?;
-//! let identity = Metadata::builder("identity", Shape::SCALAR_RETURNS).input(columns.clone()).output(columns).build();
-//! let batch = record_batch!(("X", Float64, [1.5, 2.5]))?;
-//! let output: Vec<db::Output> = client.run(&identity, stream::iter([Ok(batch.clone())])).try_collect().await?;
-//! assert_eq!(output[0].columns.columns(), batch.columns());
-//! # Ok(())
-//! # }
-//! ```
-//!
-//! | Feature | Adds |
-//! | --- | --- |
-//! | `db` | The DB endpoint |
-//! | `runner` | The runner endpoint |
-//! | `unix` | Unix sockets and the shared ring |
-//! | `tls` | TCP with TLS |
+//! A [`Client`] sends each [`Request`] over a connection, a [`Router`] answers it, and [`CallExt`] makes the typed
+//! [`calls`] on either.
 
 #![cfg_attr(
     not(all(feature = "db", feature = "runner")),

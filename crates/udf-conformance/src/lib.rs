@@ -1,20 +1,7 @@
-//! Judges any runner or DB against the Exasol UDF protocol v2.
+#![doc = include_str!("../README.md")]
 //!
-//! [`judge`] plays the DB to a runner that serves the example scripts, or the runner to a DB. It
-//! writes its frames itself and shares no protocol state with our endpoints. The [`peer`] that it
-//! plays with is open to other tests.
-//!
-//! ```no_run
-//! use udf_conformance::{Options, Target, judge};
-//!
-//! # fn main() -> anyhow::Result<()> {
-//! let target = Target::ListeningRunner("/run/udf.sock".into());
-//! let report = judge(&target, &Options::default(), |outcome| println!("{outcome}"))?;
-//! std::fs::write("conformance.xml", report.to_junit())?;
-//! assert!(report.has_passed());
-//! # Ok(())
-//! # }
-//! ```
+//! [`judge`] plays the DB to a runner that serves the example scripts, or the runner to a DB. The [`peer`] that it plays
+//! with is open to other tests.
 
 mod case;
 mod db;

@@ -1,4 +1,4 @@
-//! The example runner's scripts.
+#![doc = include_str!("../README.md")]
 
 mod echo;
 mod operations;

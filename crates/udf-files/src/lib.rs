@@ -1,6 +1,4 @@
-//! What the commands `udf` and `udf-sql` share: data files as people save them, and the terminal.
-//!
-//! Its errors are messages for people, and name the commands' options.
+#![doc = include_str!("../README.md")]
 
 mod format;
 pub mod input;

@@ -1,26 +1,7 @@
-//! Starts, supervises and connects to runners.
+#![doc = include_str!("../README.md")]
 //!
-//! A runner is any program that takes `--listen unix:PATH`. It gets a socket in a private folder,
-//! and it ends with its [`RunnerProcess`], or with this process however that ends.
-//!
-//! ```no_run
-//! # async fn example() -> Result<(), udf_host::Error> {
-//! use udf_calls::{CallExt, calls::Describe};
-//! use udf_host::{Config, RunnerCommand};
-//!
-//! let runner = RunnerCommand::parse("python3 'my runner.py'")?.spawn().await?;
-//! let client = runner.connect(Config::default()).await?;
-//! match client.invoke(Describe).await {
-//!     Ok(list) => println!("{} scripts", list.scripts.len()),
-//!     Err(error) => return Err(runner.explain(error).await),
-//! }
-//! client.close().await?;
-//! runner.shutdown().await
-//! # }
-//! ```
-//!
-//! A [`Pool`] spreads calls over several runners, and replaces those that crash. The feature `tls`
-//! adds runners on other machines, through an [`Endpoint`] with credentials.
+//! A [`RunnerProcess`] is one runner, and a [`Pool`] spreads calls over several and replaces those that crash. An
+//! [`Endpoint`] is a runner that already listens, with the credentials for it.
 
 #[cfg(feature = "tls")]
 mod certificates;
@@ -32,15 +13,17 @@ mod languages;
 mod output;
 mod pool;
 mod process;
+mod source;
 
 #[cfg(feature = "tls")]
 pub use certificates::{DevelopmentCa, Issued, write_development_certificates};
 pub use command::RunnerCommand;
-pub use connect::{connect, connect_with, dial};
+pub use connect::{connect, connect_with};
 pub use endpoint::Endpoint;
-pub use languages::{Languages, RunnerSource};
+pub use languages::Languages;
 pub use pool::{Member, Pool, PoolBuilder};
 pub use process::RunnerProcess;
+pub use source::RunnerSource;
 pub use udf_calls::transport::Address;
 #[cfg(feature = "tls")]
 pub use udf_calls::transport::tls;

@@ -1,9 +1,8 @@
-//! Runs one script over one table, for the `udf` command and the Python package.
+#![doc = include_str!("../README.md")]
 //!
 //! A [`Wanted`] script is found at a [`Runner`]. A [`Plan`] decides which of the table's columns to read, and turns
-//! their batches into the [`Piece`]s of a `Run`, sorted into groups where the script takes those.
-//!
-//! Errors are messages for people, and name options as their [`Interface`] spells them.
+//! their batches into the [`Piece`]s of a `Run`, sorted into groups where the script takes those. Errors name options
+//! as their [`Interface`] spells them.
 
 mod groups;
 mod names;

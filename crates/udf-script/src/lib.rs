@@ -1,10 +1,10 @@
-//! The traits that user-defined functions implement, free of any transport.
+#![doc = include_str!("../README.md")]
 //!
 //! A [`Script`] pulls Arrow batches from an [`Exchange`] and emits batches to it. Whatever serves the script
 //! implements that trait and [`Host`], and gives the script a [`Context`].
 //!
-//! Most authors write plain Rust functions under the macros of `udf-sdk`. Those expand to the loops in [`typed`],
-//! which take the types that implement [`Arguments`] and give the types that implement [`Row`].
+//! The macros expand to the loops in [`typed`], which take the types that implement [`Arguments`] and give the types
+//! that implement [`Row`].
 
 mod callbacks;
 mod context;

@@ -1,17 +1,4 @@
-//! The attribute macros of `udf-sdk`, which re-exports them and shows their use.
-//!
-//! Each turns a function `f` into `fn f() -> Definition`, for `Runner::script(f)`. The function as it was written
-//! stays callable as `f::call`.
-//!
-//! | Option | Meaning |
-//! | --- | --- |
-//! | `name = "..."` | The script's name, if not the function's. |
-//! | `returns = "SQL type"` | The result's declared type, if not the Rust type's default. |
-//! | `emits(a, b = "SQL type")` | Makes it an `EMITS` script with these columns. |
-//! | `default_output_columns = f`, `import_sql = f`, `export_sql = f`, `cleanup = f` | A function for that operation. |
-//!
-//! A parameter may carry `#[sql("SQL type")]` to declare its type, or `#[state]` to be a `&mut T` that starts as
-//! `T::default()` and lasts for the call. One of the type `&Context` gets the call's context.
+#![doc = include_str!("../README.md")]
 
 mod aggregate;
 mod batch;

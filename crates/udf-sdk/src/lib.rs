@@ -1,24 +1,4 @@
-//! Write user-defined functions as typed Rust functions, and serve them.
-//!
-//! ```no_run
-//! use udf_sdk::{Runner, scalar};
-//!
-//! /// Adds two numbers.
-//! #[scalar]
-//! fn add(a: f64, b: f64) -> f64 {
-//!     a + b
-//! }
-//!
-//! /// Splits text at white space.
-//! #[scalar(emits(word))]
-//! fn split_words(text: &str) -> impl Iterator<Item = &str> {
-//!     text.split_whitespace()
-//! }
-//!
-//! fn main() -> std::process::ExitCode {
-//!     Runner::new().script(add).script(split_words).main()
-//! }
-//! ```
+#![doc = include_str!("../README.md")]
 //!
 //! | To write | Use |
 //! | --- | --- |

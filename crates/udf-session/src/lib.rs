@@ -1,14 +1,7 @@
-//! Streams, credit, liveness and close for the Exasol UDF protocol v2.
+#![doc = include_str!("../README.md")]
 //!
-//! [`Session`] is the protocol as a state machine, with no I/O and no clock. A [`Deframer`] turns
-//! bytes into its input, and an [`Outbox`] turns its output into bytes. It knows calls only as
-//! names, payloads and batches: what they mean is the business of `udf-calls`.
-//!
-//! | Feature | Adds |
-//! | --- | --- |
-//! | `tokio` | `Connection`, which runs a session over any `AsyncRead + AsyncWrite` |
-//! | `unix` (default) | Unix sockets and the shared ring, in `transport` |
-//! | `tls` | TCP with TLS, in `transport::tls` |
+//! [`Session`] is the state machine. A [`Deframer`] turns bytes into its input, and an [`Outbox`] turns its output into
+//! bytes.
 
 mod config;
 mod data;
