@@ -16,7 +16,7 @@ mod script;
 pub mod typed;
 mod values;
 
-pub use callbacks::{LargeValue, QueryResult, Reply, ValueReader, ValueWriter};
+pub use callbacks::{LargeValue, Pending, QueryResult, ValueReader, ValueWriter};
 pub use context::{Call, Context};
 pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! SCALAR scripts, and how scripts bind to a call.
 
+use arrow_array::Int64Array;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use udf_calls::db::Input;
 use udf_calls::{CallExt, Config, Error, ErrorCode};
@@ -165,4 +166,28 @@ async fn no_input_gives_no_output() {
     ] {
         assert_eq!(db.rows(declaration, &[]).await, [""; 0]);
     }
+}
+
+#[tokio::test]
+async fn nulls_keep_their_rows_when_long_results_fill_several_batches() {
+    let times = |row: usize| (row % 3 != 1 && !(500..700).contains(&row)).then_some(row * 7);
+    let cell = |row| times(row).map_or("NULL".into(), |times| times.to_string());
+    let rows: Vec<_> = (0..1001).map(|row| format!("é|{}", cell(row))).collect();
+    let script = declare("SCALAR repeat(text CHAR, times INT) RETURNS VARCHAR(9000)");
+    let input = table(script.input(), &Vec::from_iter(rows.iter().map(String::as_str)));
+    let results = Db::start().await.collect(&script, [input.slice(3, 998)]).await.unwrap();
+    let expected = (3..1001).map(|row| times(row).map_or("NULL".into(), |it| "é".repeat(it)));
+    assert!(results.into_iter().eq(expected));
+}
+
+#[tokio::test]
+async fn batches_with_and_without_nulls_may_follow_each_other() {
+    let value = |row: i64| (row / 3000 % 2 == 0 || row % 5 > 1).then_some(row);
+    let input = (0..4).map(move |index| {
+        let column = batch(Int64Array::from_iter((index * 3000..).take(3000).map(value)));
+        column.project(&[0, 0]).unwrap()
+    });
+    let sums = Db::start().await.collect(&declare(ADD), input).await.unwrap();
+    let sum = |row| value(row).map_or("NULL".into(), |value| format!("{}.0", 2 * value));
+    assert!(sums.into_iter().eq((0..12_000).map(sum)));
 }

@@ -16,19 +16,19 @@ use crate::{Context, Result};
 
 /// An answer that is on its way: `.wait()` for it in blocking code, or `.await` it.
 #[must_use = "nothing is asked until this is waited for"]
-pub struct Reply<'a, T> {
+pub struct Pending<'a, T> {
     cx: Context<'a>,
     answer: BoxFuture<'a, Result<T>>,
 }
 
-impl<T> Reply<'_, T> {
+impl<T> Pending<'_, T> {
     /// Blocks until the answer is there, or the call is cancelled.
     pub fn wait(self) -> Result<T> {
         self.cx.wait(self.answer)?
     }
 }
 
-impl<T> Future for Reply<'_, T> {
+impl<T> Future for Pending<'_, T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<T>> {
@@ -38,19 +38,19 @@ impl<T> Future for Reply<'_, T> {
 
 impl<'a> Context<'a> {
     /// The address and credentials of a named connection.
-    pub fn connection(&self, name: &str) -> Reply<'a, ConnectionInformation> {
-        Reply { cx: *self, answer: self.host.connection(name) }
+    pub fn connection(&self, name: &str) -> Pending<'a, ConnectionInformation> {
+        Pending { cx: *self, answer: self.host.connection(name) }
     }
 
     /// The source of another script.
-    pub fn script_source(&self, name: &str) -> Reply<'a, String> {
-        Reply { cx: *self, answer: self.host.script_source(name) }
+    pub fn script_source(&self, name: &str) -> Pending<'a, String> {
+        Pending { cx: *self, answer: self.host.script_source(name) }
     }
 
     /// Shows whole lines to whoever runs the query, under the script's name.
     ///
     /// Where the DB takes no log, they go to this process's standard error.
-    pub fn log(&self, text: &'a str) -> Reply<'a, ()> {
+    pub fn log(&self, text: &'a str) -> Pending<'a, ()> {
         let script = self.call().script_name;
         let sent = self.host.log(script, text);
         let answer = async move {
@@ -60,6 +60,6 @@ impl<'a> Context<'a> {
             }
             Ok(())
         };
-        Reply { cx: *self, answer: Box::pin(answer) }
+        Pending { cx: *self, answer: Box::pin(answer) }
     }
 }

@@ -10,7 +10,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use udf_payloads::{BoundParameter, Query};
 use udf_types::{Column, TextFormat, schema_of};
 
-use super::Reply;
+use super::Pending;
 use crate::typed::{Writer, check_arguments, reader, slots};
 use crate::{Arguments, Context, Error, Result, Row};
 
@@ -45,8 +45,9 @@ fn bind<'p, P: Row<Value<'p> = P>>(parameters: P) -> Result<Vec<BoundParameter>>
         .map(|(slot, number)| Column::new(format!("parameter {number}"), slot.default))
         .collect();
     let (mut writer, mut arrays) = (P::Writer::new(&mut columns.iter()), Vec::new());
+    writer.make_room(1);
     P::push(&mut writer, parameters)?;
-    writer.finish(&mut arrays);
+    writer.finish(None, &mut arrays);
     let bound = |(column, array): (&Column, &ArrayRef)| {
         let text = column.to_text(array, &TextFormat::default()).map_err(Error::of_value)?;
         let value = text.as_string::<i32>().iter().flatten().next().map(str::to_owned);
@@ -57,16 +58,16 @@ fn bind<'p, P: Row<Value<'p> = P>>(parameters: P) -> Result<Vec<BoundParameter>>
 
 impl<'a> QueryResult<'a> {
     /// The next batch, or `None` once the statement has succeeded.
-    pub fn next_batch(&mut self) -> Reply<'_, Option<RecordBatch>> {
-        Reply { cx: self.cx, answer: Box::pin(self.batches.try_next()) }
+    pub fn next_batch(&mut self) -> Pending<'_, Option<RecordBatch>> {
+        Pending { cx: self.cx, answer: Box::pin(self.batches.try_next()) }
     }
 
     /// Runs the statement to its end, and gives the number of rows that were not read.
-    pub fn finish(self) -> Reply<'a, u64> {
+    pub fn finish(self) -> Pending<'a, u64> {
         let count = self
             .batches
             .try_fold(0, |rows, batch| async move { Ok(rows + batch.num_rows() as u64) });
-        Reply { cx: self.cx, answer: Box::pin(count) }
+        Pending { cx: self.cx, answer: Box::pin(count) }
     }
 
     /// Calls `visit` with each row as the type `A`, and blocks meanwhile.

@@ -6,8 +6,9 @@ use arrow_array::RecordBatch;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::binding::{check_arguments, reader};
+use super::binding::check_arguments;
 use super::output::Output;
+use super::rows::{Next, Rows};
 use super::run_set;
 use crate::{Accumulator, Arguments, Context, Error, ErrorKind, Exchange, Result, Row};
 
@@ -40,9 +41,7 @@ pub trait Aggregate: Default + Serialize + DeserializeOwned + Send + 'static {
 pub fn run_aggregate<S: Aggregate>(cx: &Context<'_>, exchange: &mut dyn Exchange) -> Result<()> {
     run_set::<S::Arguments, S::Output>(cx, exchange, false, |group, emitter| {
         let mut state = S::default();
-        while let Some(row) = group.next()? {
-            state.update(cx, row)?;
-        }
+        group.fold(|row| state.update(cx, row))?;
         emitter.push_with(|writer| state.finish(cx, writer))
     })
 }
@@ -56,22 +55,16 @@ struct States<S>(HashMap<u64, S>);
 
 impl<S: Aggregate> Accumulator for States<S> {
     fn update(&mut self, cx: &Context<'_>, batch: &RecordBatch, groups: &[u64]) -> Result<()> {
-        let input = cx.call().input;
-        check_arguments::<S::Arguments>(input)?;
+        check_arguments::<S::Arguments>(cx.call().input)?;
         if groups.len() != batch.num_rows() {
             let message = format!("{} group numbers for {} rows", groups.len(), batch.num_rows());
             return Err(Error::new(ErrorKind::Mismatch, message));
         }
-        let arguments = reader::<S::Arguments>(input, batch)?;
-        let mut rows = 0..;
+        let (input, mut start) = (Rows::<S::Arguments>::of(cx, batch)?, 0);
         for stretch in groups.chunk_by(u64::eq) {
             let state = self.0.entry(stretch[0]).or_default();
-            for row in rows.by_ref().take(stretch.len()) {
-                cx.check_cancelled()?;
-                if S::Arguments::is_readable(&arguments, row) {
-                    state.update(cx, S::Arguments::read(&arguments, row))?;
-                }
-            }
+            let rows = start..start + stretch.len();
+            start = input.visit(cx, rows, |_, row| state.update(cx, row).map(|()| Next::Row))?;
         }
         Ok(())
     }
@@ -95,8 +88,10 @@ impl<S: Aggregate> Accumulator for States<S> {
         let mut batches = Vec::new();
         for group in groups {
             cx.check_cancelled()?;
-            self.0.get_mut(group).unwrap_or(&mut S::default()).finish(cx, &mut output.writer)?;
-            if output.count_row() {
+            let finish = |writer: &mut _| {
+                self.0.get_mut(group).unwrap_or(&mut S::default()).finish(cx, writer)
+            };
+            if output.push_with(finish)? {
                 batches.extend(output.take(cx.call())?);
             }
         }

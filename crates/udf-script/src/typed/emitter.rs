@@ -33,10 +33,9 @@ impl<R: Row> Emitter<'_, R> {
         self.cx.check_cancelled()?;
         self.shared.check()?;
         let mut pending = self.pending.borrow_mut();
-        self.shared.record(push(&mut pending.output.writer))?;
+        let is_full = self.shared.record(pending.output.push_with(push))?;
         pending.origins.push(self.shared.row.get() as u32);
         self.shared.is_last.set(false);
-        let is_full = pending.output.count_row();
         drop(pending);
         if is_full { self.link.flush() } else { Ok(()) }
     }

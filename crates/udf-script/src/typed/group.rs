@@ -1,7 +1,8 @@
 //! Functions of one group.
 
-use super::binding::{check_arguments, reader};
+use super::binding::check_arguments;
 use super::emitter::{Fetch, Link, Shared, Wiring};
+use super::rows::{Next, Rows};
 use crate::{Arguments, Context, Emitter, Exchange, InputBatch, Result, Row};
 
 /// A cursor over the rows of one group, which may be larger than memory.
@@ -13,7 +14,7 @@ pub struct Group<'a, A: Arguments> {
     shared: &'a Shared,
     may_rewind: bool,
     batch: InputBatch,
-    arguments: A::Reader,
+    input: Rows<A>,
     /// How many of the batch's `group_starts` lie at or before this group.
     starts_passed: usize,
     /// The group's rows in this batch are `start..end`.
@@ -35,11 +36,25 @@ impl<A: Arguments> Group<'_, A> {
             let row = self.next_row;
             self.next_row += 1;
             self.shared.row.set(row);
-            if A::is_readable(&self.arguments, row) {
-                return Ok(Some(A::read(&self.arguments, row)));
+            if self.input.is_readable(row) {
+                return Ok(Some(A::read(&self.input.arguments, row)));
             }
         }
         Ok(None)
+    }
+
+    /// Gives `update` each of the rows that [`Self::next`] would, without the cursor's work for each.
+    #[inline]
+    pub(super) fn fold(
+        &mut self,
+        mut update: impl FnMut(A::Value<'_>) -> Result<()>,
+    ) -> Result<()> {
+        while self.next_row < self.end || self.continue_group()? {
+            let visit = |_, row: A::Value<'_>| update(row).map(|()| Next::Row);
+            self.next_row = self.input.visit(&self.cx, self.next_row..self.end, visit)?;
+            self.shared.row.set(self.end - 1);
+        }
+        Ok(())
     }
 
     /// Goes back to before the group's first row. What was emitted stays. It needs `#[set(rewinds)]`.
@@ -85,10 +100,16 @@ impl<A: Arguments> Group<'_, A> {
     }
 
     /// Moves to the group's rows in the next batch, if it has any.
+    #[inline]
     fn continue_group(&mut self) -> Result<bool> {
         if self.end < self.batch.columns.num_rows() || self.batch.ends_group {
             return Ok(false);
         }
+        self.load_more_of_group()
+    }
+
+    #[cold]
+    fn load_more_of_group(&mut self) -> Result<bool> {
         let rows_loaded = self.rows_loaded();
         let continues = self.load(|exchange| exchange.continue_group())?;
         if continues {
@@ -112,9 +133,10 @@ impl<A: Arguments> Group<'_, A> {
         Ok(true)
     }
 
+    #[cold]
     fn load(&mut self, fetch: Fetch) -> Result<bool> {
         let Some(batch) = self.link.fetch(fetch)? else { return Ok(false) };
-        self.arguments = self.shared.record(reader::<A>(self.cx.call().input, &batch.columns))?;
+        self.input = self.shared.record(Rows::of(&self.cx, &batch.columns))?;
         (self.batch, self.starts_passed) = (batch, 0);
         self.enter(0);
         Ok(true)
@@ -135,8 +157,7 @@ pub fn run_set<A: Arguments, R: Row>(
     may_rewind: bool,
     mut function: impl FnMut(&mut Group<'_, A>, &mut Emitter<'_, R>) -> Result<()>,
 ) -> Result<()> {
-    let input = cx.call().input;
-    check_arguments::<A>(input)?;
+    check_arguments::<A>(cx.call().input)?;
     let wiring = Wiring::of::<R>(cx, exchange)?;
     let Some(batch) = wiring.fetch(|exchange| exchange.next_batch())? else { return Ok(()) };
     let mut group = Group {
@@ -144,7 +165,7 @@ pub fn run_set<A: Arguments, R: Row>(
         link: &wiring,
         shared: &wiring.shared,
         may_rewind,
-        arguments: reader::<A>(input, &batch.columns)?,
+        input: Rows::of(cx, &batch.columns)?,
         batch,
         starts_passed: 0,
         start: 0,

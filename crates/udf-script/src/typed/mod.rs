@@ -1,4 +1,5 @@
-//! The loops that turn typed Rust functions into scripts. The macros of `udf-sdk` expand to calls of these.
+//! The loops that turn typed Rust functions into scripts. The macros of `udf-sdk` expand to calls of these,
+//! and what is hidden from this page may change with them.
 //!
 //! Each loop is compiled for its function's types, converts a column at a time, and checks the call's columns before
 //! it asks for input.
@@ -9,22 +10,31 @@ mod binding;
 mod emitter;
 mod group;
 mod output;
+mod rows;
 mod scalar;
 
-pub use aggregate::{Aggregate, accumulator, run_aggregate};
-pub use batch::{
-    Arrays, ColumnArray, Expanded, Results, emit_arrays, run_batches, run_dynamic_batches,
-};
-pub use binding::{Named, declare, large_positions, slots};
+pub use aggregate::Aggregate;
+pub use batch::{Arrays, ColumnArray, Expanded, emit_arrays};
 pub(crate) use binding::{check_arguments, reader};
 pub use emitter::Emitter;
-pub use group::{Group, run_set};
+pub use group::Group;
 pub(crate) use output::conform;
-pub use scalar::{run_emits, run_returns};
 
-pub use crate::callbacks::admitted;
-pub use crate::values::{Arguments, BoundArrays, Row, Slot, Writer};
+#[doc(hidden)]
+pub use self::{
+    aggregate::{accumulator, run_aggregate},
+    batch::{Results, run_batches, run_dynamic_batches},
+    binding::{Named, declare, large_positions, slots},
+    group::run_set,
+    scalar::{run_emits, run_returns},
+};
+pub use crate::values::{Arguments, Row, Slot};
 use crate::{Error, Result};
+#[doc(hidden)]
+pub use crate::{
+    callbacks::admitted,
+    values::{BoundArrays, Writer},
+};
 
 /// What a function returns when it has no value to give: `()` or a `Result` of it.
 #[diagnostic::on_unimplemented(

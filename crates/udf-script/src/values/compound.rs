@@ -3,6 +3,7 @@
 use std::slice::Iter;
 
 use arrow_array::ArrayRef;
+use arrow_buffer::NullBuffer;
 use udf_types::Column;
 
 use super::{Arguments, BoundArrays, Row, Slot, Writer};
@@ -19,6 +20,10 @@ impl<T: Arguments> Arguments for Option<T> {
 
     fn reader(arrays: &mut BoundArrays<'_>) -> Result<T::Reader> {
         T::reader(arrays)
+    }
+
+    fn unreadable(_: &T::Reader) -> Option<NullBuffer> {
+        None
     }
 
     #[inline]
@@ -86,6 +91,12 @@ macro_rules! tuples {
                     Ok(($($T::reader(arrays)?,)*))
                 }
 
+                fn unreadable(($($T,)*): &Self::Reader) -> Option<NullBuffer> {
+                    let nulls = None;
+                    $(let nulls = NullBuffer::union(nulls.as_ref(), $T::unreadable($T).as_ref());)*
+                    nulls
+                }
+
                 #[inline]
                 fn is_readable(($($T,)*): &Self::Reader, row: usize) -> bool {
                     true $(&& $T::is_readable($T, row))*
@@ -118,6 +129,17 @@ macro_rules! tuples {
                     ($($T::new(columns),)*)
                 }
 
+                fn make_room(&mut self, rows: usize) {
+                    let ($($T,)*) = self;
+                    $($T.make_room(rows);)*
+                }
+
+                #[inline]
+                fn skip_to(&mut self, row: usize) {
+                    let ($($T,)*) = self;
+                    $($T.skip_to(row);)*
+                }
+
                 #[inline]
                 fn push_null(&mut self) {
                     let ($($T,)*) = self;
@@ -130,9 +152,9 @@ macro_rules! tuples {
                     0 $(+ $T.variable_bytes())*
                 }
 
-                fn finish(&mut self, arrays: &mut Vec<ArrayRef>) {
+                fn finish(&mut self, skipped: Option<&NullBuffer>, arrays: &mut Vec<ArrayRef>) {
                     let ($($T,)*) = self;
-                    $($T.finish(arrays);)*
+                    $($T.finish(skipped, arrays);)*
                 }
             }
         };

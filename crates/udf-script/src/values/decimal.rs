@@ -3,14 +3,15 @@
 use std::cmp::Ordering;
 use std::fmt::{self, Display};
 
-use arrow_array::builder::Decimal128Builder;
 use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type};
 use arrow_array::{ArrayRef, Decimal128Array};
+use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 use udf_types::{Column, SqlType};
 
-use super::writer::ColumnWriter;
-use super::{Slot, as_type, unfit};
+use super::writer::PrimitiveWriter;
+use super::{Slot, unfit, value};
 use crate::Result;
 
 /// A `DECIMAL`: `units` × 10<sup>-`scale`</sup>. Two are equal when their values are.
@@ -113,23 +114,24 @@ pub(super) fn scale_of(column: &Column) -> u8 {
 }
 
 fn widened(column: &Column, array: &ArrayRef) -> Result<Decimal128Array> {
-    if let Some(wide) = array.as_primitive_opt() {
-        return Ok(wide.clone());
-    }
-    let wide = SqlType::decimal(36, scale_of(column).into())?;
-    Ok(as_type(wide, column, array)?.as_primitive().clone())
+    let wide: Decimal128Array = match array.data_type() {
+        DataType::Decimal32(..) => array.as_primitive::<Decimal32Type>().unary(i128::from),
+        DataType::Decimal64(..) => array.as_primitive::<Decimal64Type>().unary(i128::from),
+        _ => return Ok(array.as_primitive().clone()),
+    };
+    Ok(wide.with_precision_and_scale(36, scale_of(column).cast_signed())?)
 }
 
 argument!(Decimal as Decimal: slot(), Decimal128Array = widened,
-    |array, row| Decimal::new(array.value(row), array.scale().cast_unsigned()));
-result!(Decimal as Decimal: slot(), Decimal128Builder, |writer, value| writer.push_decimal(value)?);
+    |array, row| Decimal::new(value(array, row), array.scale().cast_unsigned()));
+result!(Decimal as Decimal: slot(), PrimitiveWriter<Decimal128Type>, |writer, value| writer.push_decimal(value)?);
 
-impl ColumnWriter<Decimal128Builder> {
+impl PrimitiveWriter<Decimal128Type> {
     #[inline]
     pub(super) fn push_decimal(&mut self, value: Decimal) -> Result<()> {
         let inexact = || unfit(&self.column, format_args!("{value} does not fit without loss"));
         let scaled = value.rescale(scale_of(&self.column)).ok_or_else(inexact)?;
-        self.builder.append_value(scaled.units);
+        self.push(scaled.units);
         Ok(())
     }
 }

@@ -3,7 +3,8 @@
 use std::iter::Zip;
 use std::slice::Iter;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
+use arrow_buffer::NullBuffer;
 use udf_types::{Column, SqlType, TextFormat};
 
 use crate::{Error, Result};
@@ -26,6 +27,10 @@ macro_rules! argument {
                 prepare(column, array)
             }
 
+            fn unreadable(reader: &$reader) -> Option<arrow_buffer::NullBuffer> {
+                arrow_array::Array::nulls(reader).cloned()
+            }
+
             #[inline]
             fn is_readable(reader: &$reader, row: usize) -> bool {
                 arrow_array::Array::is_valid(reader, row)
@@ -43,11 +48,12 @@ macro_rules! argument {
 /// Implements [`Row`] for the type of one column.
 macro_rules! result {
     ($({$($generics:tt)*})? $type:ty as $value:ty: $slot:expr, $builder:ty,
-        |$writer:ident, $given:ident| $push:expr) => {
+        |$writer:ident, $given:ident| $push:expr $(, IS_PLAIN = $is_plain:literal)?) => {
         impl$(<$($generics)*>)? $crate::Row for $type {
             const WIDTH: usize = 1;
+            $(const IS_PLAIN: bool = $is_plain;)?
             type Value<'a> = $value;
-            type Writer = $crate::values::writer::ColumnWriter<$builder>;
+            type Writer = $builder;
 
             fn slots(slots: &mut Vec<$crate::typed::Slot>) {
                 slots.push($slot);
@@ -100,7 +106,10 @@ pub trait Arguments {
     /// Takes the next arrays, whose columns the slots accept.
     fn reader(arrays: &mut BoundArrays<'_>) -> Result<Self::Reader>;
 
-    /// Whether the row is free of NULLs that this type cannot show.
+    /// A NULL for each row that has one which this type cannot show.
+    fn unreadable(reader: &Self::Reader) -> Option<NullBuffer>;
+
+    /// Whether the row is none of those.
     fn is_readable(reader: &Self::Reader, row: usize) -> bool;
 
     /// The value of a readable row.
@@ -118,6 +127,8 @@ pub trait Arguments {
 pub trait Row {
     /// How many columns it fills.
     const WIDTH: usize;
+    /// Whether it is a bare number or truth value, so that a loop which gives it may vectorise.
+    const IS_PLAIN: bool = false;
     /// This type, borrowing for any lifetime.
     type Value<'a>;
     /// The arrays being built.
@@ -126,7 +137,7 @@ pub trait Row {
     /// Adds a slot for each column.
     fn slots(slots: &mut Vec<Slot>);
 
-    /// Appends a row. After an error, the writer may hold a part of it.
+    /// Appends a row, for which the writer has room. After an error, the writer may hold a part of it.
     fn push(writer: &mut Self::Writer, value: Self::Value<'_>) -> Result<()>;
 }
 
@@ -138,6 +149,12 @@ fn as_type(wanted: SqlType, column: &Column, array: &ArrayRef) -> Result<ArrayRe
     Column::new("", wanted).convert(array, &TextFormat::default()).map_err(|error| {
         unfit(column, format_args!("as an argument of the type {wanted}, {}", error.reason()))
     })
+}
+
+/// Arrow's `value` keeps the row in memory for its message, which slows a loop.
+#[inline]
+fn value<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, row: usize) -> T::Native {
+    array.values()[row]
 }
 
 #[cold]

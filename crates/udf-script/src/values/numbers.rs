@@ -1,32 +1,32 @@
 //! Booleans, integers and floats.
 
-use arrow_array::builder::{BooleanBuilder, PrimitiveBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, PrimitiveArray};
 use arrow_schema::DataType;
 use udf_types::{Column, SqlType};
 
-use super::{Decimal, Slot, as_type, unfit};
+use super::writer::{FixedWriter, PrimitiveWriter};
+use super::{Decimal, Slot, as_type, unfit, value};
 use crate::Result;
 
 const BOOLEAN: Slot = Slot::like(SqlType::Boolean);
 const DOUBLE: Slot = Slot::like(SqlType::Double);
 
 argument!(bool as bool: BOOLEAN, BooleanArray = |_, array| Ok(array.as_boolean().clone()), BooleanArray::value);
-result!(bool as bool: BOOLEAN, BooleanBuilder, |writer, value| writer.builder.append_value(value));
+result!(bool as bool: BOOLEAN, FixedWriter<bool>, |writer, value| writer.push(value), IS_PLAIN = true);
 
 argument!(f64 as f64: DOUBLE,
     Float64Array = |column, array| Ok(as_type(SqlType::Double, column, array)?.as_primitive().clone()),
-    Float64Array::value);
-result!(f64 as f64: DOUBLE, PrimitiveBuilder<Float64Type>, |writer, value| writer.builder.append_value(value));
-result!(f32 as f32: DOUBLE, PrimitiveBuilder<Float32Type>, |writer, value| writer.builder.append_value(value));
+    value);
+result!(f64 as f64: DOUBLE, PrimitiveWriter<Float64Type>, |writer, value| writer.push(value), IS_PLAIN = true);
+result!(f32 as f32: DOUBLE, PrimitiveWriter<Float32Type>, |writer, value| writer.push(value), IS_PLAIN = true);
 
 macro_rules! integers {
     ($($type:ty: $arrow:ty, $digits:literal;)*) => {$(
-        argument!($type as $type: digits($digits), PrimitiveArray<$arrow> = integers, PrimitiveArray::value);
-        result!($type as $type: digits($digits), PrimitiveBuilder<$arrow>,
-            |writer, value| writer.builder.append_value(value));
+        argument!($type as $type: digits($digits), PrimitiveArray<$arrow> = integers, value);
+        result!($type as $type: digits($digits), PrimitiveWriter<$arrow>,
+            |writer, value| writer.push(value), IS_PLAIN = true);
     )*};
 }
 
@@ -41,12 +41,12 @@ integers! {
     u64: UInt64Type, 20;
 }
 
-argument!(i128 as i128: digits(36), PrimitiveArray<Decimal128Type> = integers, PrimitiveArray::value);
-result!(i128 as i128: digits(36), PrimitiveBuilder<Decimal128Type>,
+argument!(i128 as i128: digits(36), PrimitiveArray<Decimal128Type> = integers, value);
+result!(i128 as i128: digits(36), PrimitiveWriter<Decimal128Type>,
     |writer, value| writer.push_decimal(Decimal::new(value, 0))?);
 // Lengths and counts.
-result!(usize as usize: digits(18), PrimitiveBuilder<UInt64Type>,
-    |writer, value| writer.builder.append_value(value as u64));
+result!(usize as usize: digits(18), PrimitiveWriter<UInt64Type>,
+    |writer, value| writer.push(value as u64), IS_PLAIN = true);
 
 fn digits(precision: u32) -> Slot {
     Slot::like_valid(SqlType::decimal(precision, 0))

@@ -2,20 +2,20 @@
 
 use std::slice::Iter;
 
-use arrow_array::builder::{Date32Builder, Int64Builder, IntervalMonthDayNanoBuilder};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, IntervalMonthDayNano};
+use arrow_array::types::{Date32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
 use arrow_array::{
     Array, ArrayRef, Date32Array, Int64Array, IntervalMonthDayNanoArray, make_array,
 };
+use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, TimeUnit};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use udf_types::{Column, SqlType};
 
 use super::numbers::integers;
-use super::writer::ColumnWriter;
-use super::{Arguments, BoundArrays, Row, Slot, Writer, as_type, unfit};
+use super::writer::PrimitiveWriter;
+use super::{Arguments, BoundArrays, Row, Slot, Writer, as_type, unfit, value};
 use crate::Result;
 
 /// An `INTERVAL YEAR TO MONTH`, as a count of months.
@@ -30,16 +30,16 @@ const ADMITTED: &str = "admitted values lie within the calendar";
 
 argument!(NaiveDate as NaiveDate: DATE,
     Date32Array = |column, array| Ok(as_type(SqlType::Date, column, array)?.as_primitive().clone()),
-    |array, row| Date32Type::to_naive_date_opt(array.value(row)).expect(ADMITTED));
-result!(NaiveDate as NaiveDate: DATE, Date32Builder,
-    |writer, date| writer.builder.append_value(Date32Type::from_naive_date(date)));
+    |array, row| NaiveDate::from_epoch_days(value(array, row)).expect(ADMITTED));
+result!(NaiveDate as NaiveDate: DATE, PrimitiveWriter<Date32Type>,
+    |writer, date| writer.push(date.to_epoch_days()));
 
 fn months() -> Slot {
     Slot::like_valid(SqlType::year_to_month(9))
 }
 
-argument!(Months as Months: months(), Int64Array = integers, |array, row| Months(array.value(row)));
-result!(Months as Months: months(), Int64Builder, |writer, months| writer.builder.append_value(months.0));
+argument!(Months as Months: months(), Int64Array = integers, |array, row| Months(value(array, row)));
+result!(Months as Months: months(), PrimitiveWriter<Int64Type>, |writer, months| writer.push(months.0));
 
 fn day_time() -> Slot {
     Slot::like_valid(SqlType::day_to_second(9, 9))
@@ -47,11 +47,11 @@ fn day_time() -> Slot {
 
 argument!(TimeDelta as TimeDelta: day_time(), IntervalMonthDayNanoArray = |_, array| Ok(array.as_primitive().clone()),
     |array, row| TimeDelta::days(array.value(row).days.into()) + TimeDelta::nanoseconds(array.value(row).nanoseconds));
-result!(TimeDelta as TimeDelta: day_time(), IntervalMonthDayNanoBuilder, |writer, delta| {
+result!(TimeDelta as TimeDelta: day_time(), PrimitiveWriter<IntervalMonthDayNanoType>, |writer, delta| {
     let days = delta.num_days();
     let nanos = (delta.num_seconds() - days * 86_400) * NANOS_PER_SECOND + i64::from(delta.subsec_nanos());
     let days = days.try_into().map_err(|_| unfit(&writer.column, format_args!("{days} days are out of range")))?;
-    writer.builder.append_value(IntervalMonthDayNano::new(0, days, nanos));
+    writer.push(IntervalMonthDayNano::new(0, days, nanos));
 });
 
 /// The Arrow type in which a column's moments are counted, and its ticks in a second.
@@ -90,19 +90,24 @@ impl Ticks<Int64Array> {
 
     #[inline]
     fn get(&self, row: usize) -> DateTime<Utc> {
-        let ticks = self.ticks.value(row);
-        let nanos = ticks.rem_euclid(self.per_second) * (NANOS_PER_SECOND / self.per_second);
-        let seconds = ticks.div_euclid(self.per_second);
-        DateTime::from_timestamp(seconds, nanos as u32).expect(ADMITTED)
+        let ticks = value(&self.ticks, row);
+        // Each divides by a constant, which is several times as fast.
+        match self.per_second {
+            1 => DateTime::from_timestamp(ticks, 0),
+            1_000 => DateTime::from_timestamp_millis(ticks),
+            1_000_000 => DateTime::from_timestamp_micros(ticks),
+            _ => Some(DateTime::from_timestamp_nanos(ticks)),
+        }
+        .expect(ADMITTED)
     }
 }
 
-impl Ticks<ColumnWriter<Int64Builder>> {
+impl Ticks<PrimitiveWriter<Int64Type>> {
     #[inline]
     fn push(&mut self, moment: DateTime<Utc>) -> Result<()> {
         let refuse = |reason| unfit(&self.ticks.column, format_args!("{moment:?} {reason}"));
-        let nanos = i64::from(moment.timestamp_subsec_nanos());
-        let step = NANOS_PER_SECOND / self.per_second;
+        let nanos = moment.timestamp_subsec_nanos();
+        let step = NANOS_PER_SECOND as u32 / self.per_second as u32;
         if nanos % step != 0 {
             return Err(refuse("has more fractional digits than the type keeps"));
         }
@@ -110,27 +115,41 @@ impl Ticks<ColumnWriter<Int64Builder>> {
         let ticks = i64::try_from(whole + i128::from(nanos / step)).map_err(|_| {
             refuse("is outside the years 1677 to 2262, which is all that 64-bit nanoseconds hold")
         })?;
-        self.ticks.builder.append_value(ticks);
+        self.ticks.push(ticks);
         Ok(())
     }
 }
 
-impl Writer for Ticks<ColumnWriter<Int64Builder>> {
+impl Writer for Ticks<PrimitiveWriter<Int64Type>> {
     fn new(columns: &mut Iter<'_, Column>) -> Self {
-        let ticks = ColumnWriter::new(columns);
+        let ticks = PrimitiveWriter::new(columns);
         Self { per_second: clock_of(&ticks.column).1, ticks }
     }
 
+    fn make_room(&mut self, rows: usize) {
+        self.ticks.make_room(rows);
+    }
+
+    #[inline]
     fn push_null(&mut self) {
         self.ticks.push_null();
     }
 
+    #[inline]
+    fn skip_to(&mut self, row: usize) {
+        self.ticks.skip_to(row);
+    }
+
+    #[inline]
     fn variable_bytes(&self) -> usize {
         0
     }
 
-    fn finish(&mut self, arrays: &mut Vec<ArrayRef>) {
-        arrays.push(retyped(&self.ticks.builder.finish(), clock_of(&self.ticks.column).0));
+    fn finish(&mut self, skipped: Option<&NullBuffer>, arrays: &mut Vec<ArrayRef>) {
+        self.ticks.finish(skipped, arrays);
+        if let Some(ticks) = arrays.last_mut() {
+            *ticks = retyped(ticks, clock_of(&self.ticks.column).0);
+        }
     }
 }
 
@@ -149,6 +168,10 @@ macro_rules! timestamp {
                 Ticks::of(arrays)
             }
 
+            fn unreadable(reader: &Self::Reader) -> Option<NullBuffer> {
+                reader.ticks.nulls().cloned()
+            }
+
             #[inline]
             fn is_readable(reader: &Self::Reader, row: usize) -> bool {
                 reader.ticks.is_valid(row)
@@ -163,7 +186,7 @@ macro_rules! timestamp {
         impl Row for $type {
             const WIDTH: usize = 1;
             type Value<'a> = Self;
-            type Writer = Ticks<ColumnWriter<Int64Builder>>;
+            type Writer = Ticks<PrimitiveWriter<Int64Type>>;
 
             fn slots(slots: &mut Vec<Slot>) {
                 <Self as Arguments>::slots(slots);
