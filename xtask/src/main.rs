@@ -1,6 +1,7 @@
 //! Chores of this workspace.
 
 mod codegen;
+mod dependencies;
 mod flatc;
 mod simulate;
 mod tool;
@@ -35,6 +36,8 @@ enum Task {
         #[arg(value_name = "FILE.fbs")]
         file: PathBuf,
     },
+    /// Check the rules of what each crate may depend on.
+    Dependencies,
     /// Run two protocol cores against each other on virtual time, once for each seed.
     Simulate {
         /// How many seeds to run.
@@ -62,6 +65,7 @@ fn run(task: Task) -> Result<()> {
     root.pop();
     match task {
         Task::Codegen { check, parts } => codegen::run(&root, &parts, check),
+        Task::Dependencies => dependencies::check(&root),
         Task::Simulate { seeds, from } => simulate::run(&root, from.into(), seeds.into()),
         Task::Conform { file } => {
             Flatc::find(&root)?.conform(&file)?;

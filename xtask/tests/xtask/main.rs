@@ -1,5 +1,7 @@
 //! Runs the xtask on a copy of the workspace's inputs. None of this needs flatc.
 
+mod dependencies;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
