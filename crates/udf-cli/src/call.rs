@@ -162,12 +162,7 @@ async fn make(call: Call) -> Result<()> {
                 connection_information: callee.details_of(transfer.at_details_of)?,
                 connection_name: transfer.at,
                 parameters: transfer.parameters.param,
-                subselect_column_specification: subselect
-                    .iter()
-                    .flatten()
-                    .map(Into::into)
-                    .collect(),
-                ..ImportSpecification::new(subselect.is_some())
+                ..ImportSpecification::for_subselect(subselect.as_deref())
             };
             callee
                 .print(|metadata| GenerateSqlForImportSpec { metadata, import_specification })

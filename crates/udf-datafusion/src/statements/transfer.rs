@@ -57,12 +57,10 @@ impl ScriptClause {
     /// Asks for the query. `columns` are those of a subselect, which may have none.
     async fn import_sql(self, scope: &Arc<Scope>, columns: Option<&[Column]>) -> Result<String> {
         let import_specification = ImportSpecification {
-            is_subselect: columns.is_some(),
-            subselect_column_specification: columns.into_iter().flatten().map(Into::into).collect(),
             connection_name: self.connection_name,
             connection_information: self.connection_information,
             parameters: self.parameters,
-            ..ImportSpecification::default()
+            ..ImportSpecification::for_subselect(columns)
         };
         let metadata = scope.single_call_metadata(&self.script);
         scope

@@ -68,12 +68,7 @@ impl Hook {
                     connection_information: transfer.connection.map(Into::into),
                     connection_name: transfer.connection_name,
                     parameters: parameters(transfer.parameters),
-                    subselect_column_specification: subselect
-                        .iter()
-                        .flatten()
-                        .map(Into::into)
-                        .collect(),
-                    ..ImportSpecification::new(subselect.is_some())
+                    ..ImportSpecification::for_subselect(subselect.as_deref())
                 };
                 runner.invoke(GenerateSqlForImportSpec { metadata, import_specification }).await
             }
