@@ -23,7 +23,7 @@ fn invert(x: f64) -> f64 {
 
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     // The pool starts this same program, with `--listen`, as its runners.
-    if std::env::args().len() > 1 {
+    if std::env::args().any(|argument| argument == "--listen") {
         return Ok(Runner::new().script(invert).main());
     }
     tokio::runtime::Runtime::new()?.block_on(be_the_db()).map(|()| ExitCode::SUCCESS)
@@ -41,11 +41,13 @@ async fn be_the_db() -> Result<(), Box<dyn std::error::Error>> {
     for x in [2.0, 0.0, 0.0, 4.0] {
         let input = stream::iter([Ok(record_batch!(("X", Float64, [x]))?)]);
         match pool.run(&script, input).try_collect::<Vec<_>>().await {
-            Ok(output) => println!(
-                "1/{x} = {}",
-                output[0].columns.column(0).as_primitive::<Float64Type>().value(0)
-            ),
-            Err(error) => println!("1/{x} failed: {error}"),
+            Ok(output) => {
+                let inverse = output[0].columns.column(0).as_primitive::<Float64Type>().value(0);
+                println!("1/{x} = {inverse}");
+                assert_eq!(inverse * x, 1.0);
+            }
+            Err(error) if x == 0.0 => println!("1/{x} failed: {error}"),
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(pool.shutdown().await?)

@@ -23,7 +23,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     for name in ["stranger", "warehouse"] {
         let endpoint =
             Endpoint::from(&address).tls(TlsConnector::new(&credentials(Role::Db, name)?));
-        match udf_host::connect(endpoint, Config::default()).await {
+        let connected = udf_host::connect(endpoint, Config::default()).await;
+        assert_eq!(connected.is_ok(), name == "warehouse");
+        match connected {
             Ok(client) => {
                 client.invoke(Cleanup).await?;
                 println!("{name}: made a call");

@@ -95,7 +95,7 @@ impl RunnerCommand {
 
     /// Sets what the error says about getting the program, if it is not found.
     #[must_use]
-    pub fn advice_if_missing(self, advice: &'static str) -> Self {
+    pub(crate) fn advice_if_missing(self, advice: &'static str) -> Self {
         Self { advice_if_missing: Some(advice), ..self }
     }
 

@@ -1,6 +1,6 @@
 //! Reaching a runner that already listens.
 
-use udf_calls::{CallService, Client, Transport, db};
+use udf_calls::{CallService, Client, db};
 
 use crate::{Config, Endpoint, Error};
 
@@ -19,10 +19,4 @@ pub async fn connect_with(
     let endpoint = endpoint.into();
     let connecting = async { db::connect_with(endpoint.open().await?, config, callbacks).await };
     connecting.await.map_err(|error| endpoint.blame(error))
-}
-
-/// Opens a byte stream to a runner.
-pub async fn dial(endpoint: impl Into<Endpoint>) -> Result<Transport, Error> {
-    let endpoint = endpoint.into();
-    endpoint.open().await.map_err(|error| endpoint.blame(error))
 }

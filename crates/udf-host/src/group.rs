@@ -8,8 +8,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+use crate::background::signalling;
 
 /// The group's leader runs this, on a pipe that only closes when we die. The kernel's parent-death
 /// signal would do less: it follows the spawning thread, misses the runner's own children, and
@@ -53,6 +57,13 @@ impl Group {
 
     pub(crate) fn runner_status(&self) -> Option<ExitStatus> {
         self.runner.lock().try_wait().ok().flatten()
+    }
+
+    /// A token that is cancelled once the runner has an exit status.
+    pub(crate) fn watch_runner(&self) -> io::Result<CancellationToken> {
+        let runner = Pid::from_child(&self.runner.lock());
+        let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        signalling("udf-exit", move || _ = retry_on_intr(|| waitid(WaitId::Pid(runner), unreaped)))
     }
 
     /// The guard is reaped last, so until then the group's id cannot pass to strangers.

@@ -3,6 +3,7 @@
 //! A [`RunnerProcess`] is one runner, and a [`Pool`] spreads calls over several and replaces those that crash. An
 //! [`Endpoint`] is a runner that already listens, with the credentials for it.
 
+mod background;
 #[cfg(feature = "tls")]
 mod certificates;
 mod command;
@@ -14,6 +15,10 @@ mod output;
 mod pool;
 mod process;
 mod source;
+
+#[cfg(all(doctest, feature = "tls"))]
+#[doc = include_str!("../../../docs/remote-runners.md")]
+mod manual {}
 
 #[cfg(feature = "tls")]
 pub use certificates::{DevelopmentCa, Issued, write_development_certificates};

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::background::signalling;
 
 const TAIL_BYTES: usize = 4096;
 
@@ -13,7 +15,7 @@ const TAIL_BYTES: usize = 4096;
 #[derive(Debug)]
 pub(crate) struct Output {
     tail: Arc<Mutex<VecDeque<u8>>>,
-    reader: JoinHandle<()>,
+    ended: CancellationToken,
 }
 
 impl Output {
@@ -21,15 +23,13 @@ impl Output {
         let (pipe, writer) = io::pipe()?;
         let tail = Arc::<Mutex<VecDeque<u8>>>::default();
         let kept = tail.clone();
-        let reader = std::thread::Builder::new()
-            .name("udf-output".into())
-            .spawn(move || read_lines(pipe, &kept, is_shown))?;
-        Ok((Self { tail, reader }, writer))
+        let ended = signalling("udf-output", move || read_lines(pipe, &kept, is_shown))?;
+        Ok((Self { tail, ended }, writer))
     }
 
-    /// Whether every writer has gone, and all has been read.
-    pub(crate) fn is_complete(&self) -> bool {
-        self.reader.is_finished()
+    /// Waits until every writer has gone, and all has been read.
+    pub(crate) async fn ended(&self) {
+        self.ended.cancelled().await;
     }
 
     pub(crate) fn tail(&self) -> String {

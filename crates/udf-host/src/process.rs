@@ -10,13 +10,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::Signal;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use udf_calls::transport::LocalStream;
 use udf_calls::{CallService, Client, Transport, db};
 
 use crate::group::{Group, private_folder};
 use crate::output::Output;
-use crate::{Address, Config, Error, ErrorCode, RunnerCommand, dial, unavailable};
+use crate::{Address, Config, Endpoint, Error, ErrorCode, RunnerCommand, unavailable};
 
 /// How long a runner has between SIGTERM and SIGKILL.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
@@ -25,6 +27,8 @@ const EXIT_GRACE: Duration = Duration::from_secs(1);
 /// The runner's own children may keep its output open.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// A native runner listens within about 3 ms, and tokio's timer rounds each pause up to 2 ms.
+const FIRST_POLLS: [Duration; 32] = [Duration::from_micros(150); 32];
 const SHELL_FOUND_NO_PROGRAM: i32 = 127;
 const MIB: f64 = (1 << 20) as f64;
 
@@ -38,6 +42,7 @@ pub struct RunnerProcess {
     /// The connection that proved it listens. Some runners accept no second one.
     first_connection: Mutex<Option<UnixStream>>,
     group: Group,
+    exited: CancellationToken,
     output: Output,
     memory_cap: Option<u64>,
 }
@@ -86,14 +91,19 @@ impl RunnerProcess {
         runner.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
         let group = Group::start(runner, folder)?;
         let (address, memory_cap) = (Address::Unix(path.clone()), command.memory_cap);
-        Ok((Self { address, first_connection: Mutex::default(), group, output, memory_cap }, path))
+        let (first_connection, exited) = (Mutex::default(), group.watch_runner()?);
+        Ok((Self { address, first_connection, group, exited, output, memory_cap }, path))
     }
 
     async fn await_listener(&self, path: &Path) -> Option<LocalStream> {
+        let mut first_polls = FIRST_POLLS.into_iter();
         while self.exit_status().is_none() {
-            match LocalStream::connect(path).await {
-                Ok(stream) => return Some(stream),
-                Err(_) => sleep(POLL_INTERVAL).await,
+            if let Ok(stream) = LocalStream::connect(path).await {
+                return Some(stream);
+            }
+            match first_polls.next() {
+                Some(pause) => _ = spawn_blocking(move || std::thread::sleep(pause)).await,
+                None => sleep(POLL_INTERVAL).await,
             }
         }
         None
@@ -137,7 +147,10 @@ impl RunnerProcess {
         let first = self.first_connection.lock().take();
         match first.and_then(|socket| LocalStream::from_std(socket).ok()) {
             Some(stream) => Ok(stream.into()),
-            None => dial(&self.address).await,
+            None => {
+                let endpoint = Endpoint::from(&self.address);
+                endpoint.open().await.map_err(|error| endpoint.blame(error))
+            }
         }
     }
 
@@ -145,7 +158,7 @@ impl RunnerProcess {
     /// they may explain: a lost connection, a timeout or a broken rule. Other errors stay as they are.
     pub async fn explain(&self, error: Error) -> Error {
         match error.code() {
-            ErrorCode::Unavailable => wait_until(EXIT_GRACE, || self.exit_status().is_some()).await,
+            ErrorCode::Unavailable => _ = timeout(EXIT_GRACE, self.exited.cancelled()).await,
             ErrorCode::Timeout | ErrorCode::ProtocolViolation if !error.is_from_peer() => {}
             _ => return error,
         }
@@ -155,7 +168,7 @@ impl RunnerProcess {
     async fn with_evidence(&self, error: Error) -> Error {
         let mut message = error.message().to_owned();
         if let Some(status) = self.exit_status() {
-            wait_until(OUTPUT_GRACE, || self.output.is_complete()).await;
+            _ = timeout(OUTPUT_GRACE, self.output.ended()).await;
             message += &format!("; the runner ended with {status}");
         }
         if let Some(bytes) = self.memory_cap {
@@ -173,7 +186,7 @@ impl RunnerProcess {
     pub async fn shutdown(self) -> Result<(), Error> {
         self.first_connection.lock().take();
         self.group.signal(Signal::TERM);
-        wait_until(SHUTDOWN_GRACE, || self.exit_status().is_some()).await;
+        _ = timeout(SHUTDOWN_GRACE, self.exited.cancelled()).await;
         let has_failed = self.exit_status().is_some_and(|status| {
             !status.success() && status.signal() != Some(Signal::TERM.as_raw())
         });
@@ -181,16 +194,7 @@ impl RunnerProcess {
         if has_failed {
             return Err(self.with_evidence(unavailable("the runner did not stop cleanly")).await);
         }
-        wait_until(OUTPUT_GRACE, || self.output.is_complete()).await;
+        _ = timeout(OUTPUT_GRACE, self.output.ended()).await;
         Ok(())
     }
-}
-
-async fn wait_until(limit: Duration, is_done: impl Fn() -> bool) {
-    let polling = async {
-        while !is_done() {
-            sleep(POLL_INTERVAL).await;
-        }
-    };
-    let _ = timeout(limit, polling).await;
 }

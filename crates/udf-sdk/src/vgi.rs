@@ -45,18 +45,13 @@ struct VgiArgs {
 }
 
 impl RunnerArgs {
-    /// Whether `--vgi` was given.
-    pub fn is_vgi(&self) -> bool {
-        self.vgi.vgi
-    }
-
     /// Serves the runner in the protocol that the options choose, until it is told to stop.
     pub fn serve<L>(&self, runner: Runner<L>) -> Result<(), Error>
     where
         L: Layer<Router, Service: CallService> + Send + Sync + 'static,
     {
         match &self.listen {
-            Some(listen) if !self.is_vgi() => listen.serve(runner.server()),
+            Some(listen) if !self.vgi.vgi => listen.serve(runner.server()),
             _ => self.serve_vgi(runner.vgi_scripts().map_err(unavailable)?),
         }
     }

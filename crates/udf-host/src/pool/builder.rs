@@ -16,9 +16,9 @@ use udf_calls::db::Callbacks;
 use udf_calls::{CallService, protocol_error};
 
 use super::slots::withhold_missing;
-use super::supervisor::{Settings, Source, Supervisor};
+use super::supervisor::{Settings, Supervisor};
 use super::{Pool, Runners, balance};
-use crate::{Config, Endpoint, Error, ErrorCode, RunnerCommand};
+use crate::{Config, Endpoint, Error, ErrorCode, RunnerCommand, RunnerSource};
 
 /// A pause grows by up to this share, so that many DBs do not return to a runner all at once.
 const JITTER: f64 = 0.5;
@@ -28,7 +28,7 @@ const MAX_CALLS_PER_RUNNER: usize = 1 << 20;
 /// Collects the runners and settings of a [`Pool`].
 #[must_use]
 pub struct PoolBuilder {
-    sources: Vec<Source>,
+    sources: Vec<RunnerSource>,
     calls_per_runner: Option<usize>,
     settings: Settings,
 }
@@ -50,14 +50,14 @@ impl Default for PoolBuilder {
 impl PoolBuilder {
     /// Adds `count` child processes.
     pub fn children(mut self, command: RunnerCommand, count: usize) -> Self {
-        self.sources.extend(std::iter::repeat_n(Source::Child(command), count));
+        self.sources.extend(std::iter::repeat_n(command.into(), count));
         self
     }
 
     /// Adds a connection to each of these runners, which already listen. A runner that is named
     /// twice gets two.
     pub fn endpoints(mut self, endpoints: impl IntoIterator<Item = impl Into<Endpoint>>) -> Self {
-        self.sources.extend(endpoints.into_iter().map(Into::into).map(Source::Listening));
+        self.sources.extend(endpoints.into_iter().map(Into::into).map(RunnerSource::Endpoint));
         self
     }
 

@@ -11,19 +11,10 @@ use tower::util::BoxCloneService;
 use udf_calls::{Client, Request, Response};
 
 use super::{Member, shut_down};
-use crate::{
-    Address, Config, Endpoint, Error, ErrorCode, RunnerCommand, RunnerProcess, connect_with,
-    unavailable,
-};
+use crate::{Address, Config, Error, ErrorCode, RunnerProcess, RunnerSource, unavailable};
 
 /// After so many runners in a row have ended early and uncalled, calls stop waiting for the next.
 const MAX_FALSE_STARTS: usize = 3;
-
-#[derive(Clone, Debug)]
-pub(super) enum Source {
-    Child(RunnerCommand),
-    Listening(Endpoint),
-}
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -47,7 +38,7 @@ enum State {
 }
 
 pub(super) struct Supervisor {
-    source: Source,
+    source: RunnerSource,
     settings: Settings,
     state: watch::Sender<State>,
     stop: CancellationToken,
@@ -63,7 +54,7 @@ struct Runner {
 
 impl Supervisor {
     pub(super) fn new(
-        source: Source,
+        source: RunnerSource,
         settings: Settings,
         stop: CancellationToken,
     ) -> (Self, Watch) {
@@ -120,23 +111,19 @@ impl Supervisor {
 
 impl Runner {
     async fn start(
-        source: &Source,
+        source: &RunnerSource,
         Settings { config, callbacks, .. }: Settings,
     ) -> Result<Self, Error> {
         let (client, address, process) = match source {
-            Source::Child(command) => {
+            RunnerSource::Command(command) => {
                 let process = command.spawn().await?;
-                (
-                    process.connect_with(config, callbacks).await?,
-                    process.address().clone(),
-                    Some(process),
-                )
+                let client = process.connect_with(config, callbacks).await?;
+                (client, process.address().clone(), Some(process))
             }
-            Source::Listening(endpoint) => (
-                connect_with(endpoint.clone(), config, callbacks).await?,
-                endpoint.address().clone(),
-                None,
-            ),
+            RunnerSource::Endpoint(endpoint) => {
+                let client = crate::connect_with(endpoint.clone(), config, callbacks).await?;
+                (client, endpoint.address().clone(), None)
+            }
         };
         Ok(Self { client, address, process, post_mortem: watch::Sender::new(None) })
     }

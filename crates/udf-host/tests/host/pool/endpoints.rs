@@ -13,7 +13,7 @@ use crate::puppet::{Puppets, Standalone, signal, tell, who};
 
 async fn listening(puppets: &Puppets, name: &str) -> Standalone {
     let runner = puppets.launch(&format!("--listen=unix:{name} --drain-timeout=600"));
-    while udf_host::dial(Address::Unix(puppets.path(name))).await.is_err() {
+    while tokio::net::UnixStream::connect(puppets.path(name)).await.is_err() {
         tokio::time::sleep(SHORT_PAUSE).await;
     }
     runner
