@@ -35,14 +35,17 @@
 //! Nothing that a client sends is trusted. A request past the [`Limits`] fails before memory is set
 //! aside for it, and the connection goes on. Bytes that are no Arrow stream end the connection.
 
+mod arrays;
 pub mod catalog;
 pub mod filter;
 mod ipc;
+mod journal;
 pub mod records;
 pub mod rpc;
 mod scratch;
 mod scripts;
 mod service;
+mod spool;
 pub mod table;
 mod worker;
 

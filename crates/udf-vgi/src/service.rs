@@ -49,7 +49,7 @@ impl Request<'_> {
     }
 
     /// The client's process, if it is connected to a socket.
-    pub fn client_pid(&self) -> Option<u32> {
+    pub(crate) fn client_pid(&self) -> Option<u32> {
         self.call.client.pid
     }
 

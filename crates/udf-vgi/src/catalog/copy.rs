@@ -1,25 +1,23 @@
 //! Formats for `COPY ... FROM` and `COPY ... TO`.
 
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::FileExt;
+use std::iter;
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 
 use super::write::conform;
+use crate::records::TableBufferingProcessRequest;
 use crate::records::{BindRequest, CopyFromFormatInfo, GlobalInitResponse};
 use crate::records::{InitRequest, TableBufferingCombineRequest, TableBufferingCombineResult};
 use crate::records::{TableBufferingDestructorRequest, TableBufferingDestructorResult};
-use crate::records::{TableBufferingProcessRequest, TableBufferingProcessResult};
-use crate::scratch::{Scratch, failure, open_private};
+use crate::scratch::Scratch;
+use crate::spool::{self, Spool};
 use crate::table::{
     Batches, Call, Scan, SecretLookup, Signature, Source, TableFunction, ask_for_secrets,
 };
 use crate::{Codec, Message, Method, Reply, Request, Result};
 
 const HANDLER_PREFIX: &str = "copy_";
-const WORD: u64 = 8;
 
 /// Reads files for `COPY table FROM 'path' (FORMAT 'alias.name', option value)`.
 pub trait CopyFrom: Send + Sync + 'static {
@@ -47,7 +45,8 @@ pub trait CopyTo: Send + Sync + 'static {
     }
 
     /// Writes all rows, in the query's order. It is called once, after the query has succeeded; until then the worker
-    /// keeps the rows in the temporary folder. The path is the client's word: confine it.
+    /// keeps the rows in the temporary folder, up to a [limit](super::Database::max_copy_bytes).
+    /// The path is the client's word: confine it.
     fn write(&self, call: &Call, path: &str, columns: SchemaRef, rows: Batches) -> Result<()>;
 }
 
@@ -130,9 +129,6 @@ impl<F: CopyFrom> Source for Imported<F> {
 }
 
 /// The buffering function that a client calls for `COPY TO`.
-///
-/// Batches arrive at any process, which appends them to one file. A state id is the file's size, which shows if rows
-/// get lost. It cannot name a batch, since DuckDB hands back only each thread's last.
 pub(super) struct Export {
     format: Box<dyn CopyTo>,
     pub(super) signature: Signature,
@@ -143,7 +139,8 @@ impl Export {
         Self { signature: handler(format.signature()), format: Box::new(format) }
     }
 
-    pub(super) fn answer(&self, request: &Request) -> Result<Reply> {
+    /// `limit` bounds the rows that wait for one `COPY`.
+    pub(super) fn answer(&self, request: &Request, limit: u64) -> Result<Reply> {
         let codec = request.codec();
         match request.method() {
             Method::Bind => {
@@ -168,18 +165,16 @@ impl Export {
             }
             Method::TableBufferingProcess => {
                 let process: TableBufferingProcessRequest = request.record()?;
-                append(
-                    &execution(&process.execution_id)?.0,
-                    &codec.write_batch(&process.input_batch)?,
-                    request,
-                )
+                let (scratch, _) = execution(&process.execution_id)?;
+                spool::store(request, &scratch, &process.input_batch, limit, "max_copy_bytes")
             }
             Method::TableBufferingCombine => {
                 let combine: TableBufferingCombineRequest = request.record()?;
                 let (scratch, sealed) = execution(&combine.execution_id)?;
                 let (call, path, columns) =
                     self.statement(&codec.decode(&scratch.unseal(sealed)?)?, codec)?;
-                let rows = replay(&scratch, &combine.state_ids, columns.clone(), codec)?;
+                let spool = Spool::open(&scratch, spool::rows_in(&combine.state_ids)?, codec)?;
+                let rows = replay(spool, columns.clone());
                 self.format.write(&call, &path, columns, rows)?;
                 request.reply(&TableBufferingCombineResult::default())
             }
@@ -206,51 +201,8 @@ fn execution(id: &[u8]) -> Result<(Scratch, &[u8])> {
     Ok((Scratch::open(scratch)?, sealed))
 }
 
-/// Writes the length and the bytes, and once the client has had its reply, a mark. DuckDB repeats a call whose worker
-/// died, so an entry without the mark might count twice.
-fn append(scratch: &Scratch, bytes: &[u8], request: &Request) -> Result<Reply> {
-    let (mut file, start) = lock_rows(scratch)?;
-    let length = bytes.len() as u64;
-    file.write_all(&[&length.to_le_bytes(), bytes].concat()).map_err(failure)?;
-    let state_id = (start + length + 2 * WORD).to_be_bytes().into();
-    let reply = request.reply(&TableBufferingProcessResult { state_id })?;
-    Ok(reply.then(move || _ = file.write_all(&(!length).to_le_bytes())))
-}
-
-/// The file of an execution's batches, and its size.
-fn lock_rows(scratch: &Scratch) -> Result<(File, u64)> {
-    let file = open_private(&scratch.folder()?.join("rows")).map_err(failure)?;
-    let size = file.lock().and_then(|()| file.metadata()).map_err(failure)?.len();
-    Ok((file, size))
-}
-
-fn replay(
-    scratch: &Scratch,
-    state_ids: &[Vec<u8>],
-    columns: SchemaRef,
-    codec: Codec,
-) -> Result<Batches> {
-    const TORN: &str = "the rows are incomplete: a worker process ended in the middle of COPY";
-    let (file, size) = lock_rows(scratch)?;
-    let word = |offset| {
-        let mut word = [0; WORD as usize];
-        file.read_exact_at(&mut word, offset).map(|()| u64::from_le_bytes(word)).map_err(|_| TORN)
-    };
-    let (mut entries, mut end) = (Vec::new(), 0);
-    while end < size {
-        let (start, length) = (end + WORD, word(end)?);
-        if length > size || word(start + length)? != !length {
-            return Err(TORN.into());
-        }
-        entries.push((start, usize::try_from(length)?));
-        end = start + length + WORD;
-    }
-    if state_ids.iter().any(|id| id[..] > size.to_be_bytes()[..]) {
-        return Err(TORN.into());
-    }
-    Ok(Box::new(entries.into_iter().map(move |(start, length)| {
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, start).map_err(failure)?;
-        conform(&codec.read_batch(&bytes)?, &columns)
-    })))
+fn replay(mut spool: Spool, columns: SchemaRef) -> Batches {
+    Box::new(iter::from_fn(move || {
+        spool.has_more().then(|| conform(&spool.next_batch()?, &columns))
+    }))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::copy::{Export, Import, declare};
 use super::listing::{self, Lookup};
-use super::table::TableScan;
+use super::scan::TableScan;
 use super::write::BoundWrite;
 use super::{
     Catalog, CopyFrom, CopyTo, DEFAULT_SCHEMA, Operation, SecretType, Setting, find_named,
@@ -21,6 +21,8 @@ use crate::scripts::{Scripts, connection_secret_type, connections_option};
 use crate::table::{Bound, Call, Signature, TableFunction, Values};
 use crate::{Method, Reply, Request, Result, Service, scratch};
 
+const MAX_COPY_BYTES: u64 = 64 << 30;
+
 /// Everything under one `ATTACH`: table functions, a catalog, COPY formats, settings and secret types.
 ///
 /// Give it to a [`Worker`](crate::Worker).
@@ -32,6 +34,7 @@ pub struct Database {
     functions: Vec<(Signature, Box<dyn TableFunction>)>,
     imports: Vec<(Signature, Box<dyn TableFunction>)>,
     exports: Vec<Export>,
+    max_copy_bytes: u64,
     formats: Vec<CopyFromFormatInfo>,
     settings: Vec<Setting>,
     options: Vec<Setting>,
@@ -53,6 +56,7 @@ impl Database {
             functions: Vec::new(),
             imports: Vec::new(),
             exports: Vec::new(),
+            max_copy_bytes: MAX_COPY_BYTES,
             formats: Vec::new(),
             settings: Vec::new(),
             options: Vec::new(),
@@ -114,6 +118,12 @@ impl Database {
         let export = Export::new(format);
         declare(&mut self.formats, &export.signature, "to");
         self.exports.push(export);
+        self
+    }
+
+    /// Limits what one `COPY TO` may keep in the temporary folder until its query has succeeded: 64 GiB by default.
+    pub fn max_copy_bytes(mut self, bytes: u64) -> Self {
+        self.max_copy_bytes = bytes;
         self
     }
 
@@ -232,7 +242,7 @@ impl Database {
     fn export_or_script(&self, request: &Request, function: &str) -> Result<Reply> {
         match (self.exports.iter().find(|export| export.signature.name == function), &self.scripts)
         {
-            (Some(export), _) => export.answer(request),
+            (Some(export), _) => export.answer(request, self.max_copy_bytes),
             (None, Some(scripts)) => scripts.call(request),
             (None, None) => Err(format!("this worker has no function \"{function:.128}\"").into()),
         }

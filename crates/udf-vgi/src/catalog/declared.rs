@@ -70,7 +70,7 @@ impl SecretType {
         self
     }
 
-    pub(super) fn spec(&self) -> SecretTypeSpec {
+    pub(crate) fn spec(&self) -> SecretTypeSpec {
         SecretTypeSpec {
             name: self.name.clone(),
             description: self.description.clone(),

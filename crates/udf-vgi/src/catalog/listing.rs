@@ -10,8 +10,7 @@ use super::{
     find_named, refusal, short_digest,
 };
 use crate::records::{
-    CatalogContentsResult, CatalogVersionResponse, FunctionInfo, FunctionType, MacroInfo,
-    MacroType, Record,
+    CatalogContentsResult, CatalogVersionResponse, FunctionInfo, MacroInfo, MacroType, Record,
 };
 use crate::records::{
     ScanBranch, ScanBranchesResult, ScanFunctionResult, SchemaInfo, SchemaObjectType, TableInfo,
@@ -168,7 +167,7 @@ pub(super) fn answer(
                 (request.param("type")?, request.schema_path()?);
             let mut functions = functions()?;
             functions.retain(|info| {
-                info.schema_path == path && wanted == object_type(info.function_type)
+                info.schema_path == path && wanted == info.function_type.object_type()
             });
             request.items(&functions)
         }
@@ -239,14 +238,6 @@ pub(super) fn answer(
             request.reply(&unless_known(contents, request.param("if_none_match")?, codec)?)
         }
         _ => super::change::answer(lookup, request),
-    }
-}
-
-fn object_type(function: FunctionType) -> SchemaObjectType {
-    match function {
-        FunctionType::Scalar => SchemaObjectType::ScalarFunction,
-        FunctionType::Aggregate => SchemaObjectType::AggregateFunction,
-        FunctionType::Table | FunctionType::TableBuffering => SchemaObjectType::TableFunction,
     }
 }
 

@@ -10,6 +10,7 @@ mod declared;
 mod listing;
 mod merge;
 mod objects;
+mod scan;
 mod table;
 mod write;
 

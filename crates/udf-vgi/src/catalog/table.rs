@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_schema::{Schema, SchemaRef};
 
 use super::objects::schema_name;
-use super::{Catalog, DEFAULT_SCHEMA, Name, Operation, Tags};
+use super::scan::{TableScan, layout};
+use super::{DEFAULT_SCHEMA, Name, Operation, Tags};
 use crate::records::{
     ForeignKeyInfo, ScanBranch, ScanFunctionResult, TableCreateRequest, TableInfo,
 };
-use crate::table::{Call, SecretLookup, Signature, Source, TableFunction};
 use crate::{Codec, Result};
 
 /// The keys of a column's Arrow metadata that a client understands. A column that is not nullable is `NOT NULL`.
@@ -34,7 +34,7 @@ pub struct Table {
     pub constraints: Vec<Constraint>,
     /// Where its rows come from.
     pub reading: Reading,
-    /// What [`Catalog::write`] can do to it. `UPDATE` and `DELETE` need a [row id](column::ROW_ID).
+    /// What [`Catalog::write`](super::Catalog::write) can do to it. `UPDATE` and `DELETE` need a [row id](column::ROW_ID).
     pub writes: Vec<Operation>,
     /// The client refuses a query unless it filters by one column of each of these groups.
     pub required_filters: Vec<Vec<String>>,
@@ -67,9 +67,9 @@ pub enum Constraint {
 /// Where a table's rows come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
-    /// [`Catalog::read`], in one stream.
+    /// [`Catalog::read`](super::Catalog::read), in one stream.
     Whole,
-    /// [`Catalog::read`], whose source has [splits](Source::splits).
+    /// [`Catalog::read`](super::Catalog::read), whose source has [splits](crate::table::Source::splits).
     Splits,
     /// The union of these, by column name.
     Branches(Vec<Branch>),
@@ -267,16 +267,6 @@ impl Table {
     }
 }
 
-/// A digest of the columns' names and types.
-fn layout(columns: &Schema) -> String {
-    let texts: Vec<_> = columns
-        .fields()
-        .iter()
-        .flat_map(|column| [column.name().clone(), column.data_type().to_string()])
-        .collect();
-    super::short_digest(texts.iter().map(String::as_bytes))
-}
-
 impl Branch {
     fn encode(self, codec: Codec) -> Result<ScanBranch> {
         let branch = ScanBranch { branch_filter: self.filter, ..Default::default() };
@@ -315,57 +305,4 @@ pub(super) fn own_function(
         schema_path: Some(vec![DEFAULT_SCHEMA.into()]),
         ..Default::default()
     })
-}
-
-/// The signature of a function that is called with a table's name.
-pub(super) fn signature_on_table(function: &str, description: &str) -> Signature {
-    Signature::new(function, description)
-        .positional("schema", DataType::Utf8)
-        .positional("name", DataType::Utf8)
-}
-
-/// The table that a call of such a function names, with its name as the catalog spells it.
-pub(super) fn table_of(catalog: &dyn Catalog, call: &Call) -> Result<(Name, Table)> {
-    let name =
-        Name::new(call.arguments.get::<String>("schema")?, call.arguments.get::<String>("name")?);
-    super::listing::Lookup { catalog, call }.existing_table(&name)
-}
-
-/// The function through which a client reads tables. It learns of splits only for a whole function, so there are two.
-pub(super) struct TableScan {
-    pub(super) catalog: Arc<dyn Catalog>,
-    pub(super) has_splits: bool,
-}
-
-impl TableScan {
-    const LAYOUT: &str = "layout";
-    const WHOLE: &str = "scan_table";
-    const SPLITS: &str = "scan_table_in_splits";
-}
-
-impl TableFunction for TableScan {
-    fn signature(&self) -> Signature {
-        let signature = |name| {
-            signature_on_table(name, "Reads a table of this catalog.")
-                .named(Self::LAYOUT, DataType::Utf8)
-        };
-        if self.has_splits { signature(Self::SPLITS).with_splits() } else { signature(Self::WHOLE) }
-    }
-
-    fn secrets(&self, call: &Call) -> Result<Vec<SecretLookup>> {
-        self.catalog.secrets(call, &table_of(&*self.catalog, call)?.0)
-    }
-
-    fn bind(&self, call: &Call) -> Result<Box<dyn Source>> {
-        let name = table_of(&*self.catalog, call)?.0;
-        let source = self.catalog.read(call, &name)?;
-        if call
-            .arguments
-            .get::<Option<String>>(Self::LAYOUT)?
-            .is_some_and(|listed| listed != layout(&source.columns()))
-        {
-            return Err(format!("the columns of {name} are not those that the client has listed; try again, or attach anew").into());
-        }
-        Ok(source)
-    }
 }

@@ -7,9 +7,9 @@ use arrow_array::{Int64Array, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 use super::merge::OpenWrite;
-use super::table::{signature_on_table, table_of};
+use super::scan::{signature_on_table, table_of};
 use super::{Catalog, Name, Table, column, refusal};
-use crate::filter::losslessly;
+use crate::arrays::losslessly;
 use crate::records::{BindRequest, BindResponse, InitPhase, InitRequest};
 use crate::table::{Call, Values, ask_for_secrets, by_name, started};
 use crate::{Message, Reply, Request, Result, Version};

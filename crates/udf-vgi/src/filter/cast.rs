@@ -7,7 +7,8 @@ use arrow_array::types::{Decimal128Type, Float32Type, Float64Type};
 use arrow_array::{ArrayRef, Decimal128Array};
 use arrow_schema::DataType;
 
-use super::{normalize, strictly};
+use super::normalize;
+use crate::arrays::strictly;
 use crate::{Error, Result};
 
 const MOST_DIGITS: u8 = 38;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Datum, FixedSizeBinaryArray, new_null_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_ord::cmp;
 use arrow_ord::ord::{DynComparator, make_comparator};
 use arrow_ord::sort::sort_to_indices;
@@ -15,6 +14,7 @@ use arrow_select::take::take;
 
 use super::{Comparison, normalize};
 use crate::Result;
+use crate::arrays::{losslessly, strictly};
 
 /// Inside lists and structs, NULL is a value that exceeds every other.
 const ORDER: SortOptions = SortOptions { descending: false, nulls_first: false };
@@ -199,24 +199,6 @@ pub(super) fn align(left: &ArrayRef, right: &ArrayRef) -> Result<(ArrayRef, Arra
     };
     aligned
         .ok_or_else(|| format!("{left_type} cannot be compared exactly with {right_type}").into())
-}
-
-/// The values in another type, if they come back from it unchanged.
-pub(crate) fn losslessly(values: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
-    if values.data_type() == to {
-        return Some(values.clone());
-    }
-    if values.logical_null_count() == values.len() {
-        return Some(new_null_array(to, values.len()));
-    }
-    let converted = strictly(values, to).ok()?;
-    let back = strictly(&converted, values.data_type()).ok()?;
-    (&back == values).then_some(converted)
-}
-
-/// Arrow's cast, failing where that would give NULL.
-pub(crate) fn strictly(values: &dyn Array, to: &DataType) -> Result<ArrayRef> {
-    Ok(cast_with_options(values, to, &CastOptions { safe: false, ..Default::default() })?)
 }
 
 /// DuckDB sends a UUID as text. Its order is that of the bytes.

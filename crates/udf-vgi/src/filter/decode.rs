@@ -36,8 +36,7 @@ pub(crate) fn filter(
             format!("the pushed filters exceed the limit of {MOST_JSON_BYTES} bytes").into()
         );
     }
-    let json: Json = serde_json::from_str(text.value(0))
-        .map_err(|error| format!("bad pushed filters: {error}"))?;
+    let json: Json = serde_json::from_str(text.value(0)).map_err(damaged)?;
     let fields = filters.schema_ref().fields().iter();
     let decoder = Decoder {
         literals: fields
@@ -87,6 +86,12 @@ pub(crate) fn filter(
     Ok((filter, conditions.len()))
 }
 
+/// The error for filters that cannot be read at all.
+pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
+    let advice = "DuckDB's extension damages them under arrow_large_buffer_size and produce_arrow_string_view";
+    format!("bad pushed filters: {cause} ({advice})").into()
+}
+
 struct Decoder<'a> {
     literals: HashMap<&'a str, (&'a Field, &'a ArrayRef)>,
     join_keys: &'a [RecordBatch],
@@ -124,10 +129,12 @@ impl Decoder<'_> {
             }
             "and" => Expression::And(children()?),
             "or" => Expression::Or(children()?),
-            "struct" => self.version_1(
-                &node["child_filter"],
-                &Expression::Field(boxed(), index(node, "child_index")?),
-            )?,
+            "struct" => {
+                // Each condition below copies the path to its field, so only a real one may grow.
+                let field = Expression::Field(boxed(), index(node, "child_index")?);
+                evaluate::values(&field, &self.no_rows)?;
+                self.version_1(&node["child_filter"], &field)?
+            }
             other => return Err(unknown("filter", other)),
         })
     }

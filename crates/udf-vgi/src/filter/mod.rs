@@ -16,8 +16,7 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Schema};
 
 pub use compare::ValueSet;
-pub(crate) use compare::{losslessly, strictly};
-pub(crate) use decode::{SEMANTICS, filter as decode_and_count};
+pub(crate) use decode::{SEMANTICS, damaged, filter as decode_and_count};
 pub(crate) use normal::{is_ordered, normalize};
 
 use crate::Result;

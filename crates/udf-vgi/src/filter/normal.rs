@@ -7,8 +7,9 @@ use arrow_array::types::{Float32Type, Float64Type, TimestampNanosecondType};
 use arrow_array::{Array, ArrayRef, Decimal128Array, ListArray, make_array};
 use arrow_schema::{DataType, Field, TimeUnit};
 
-use super::compare::{are_comparable, strictly};
+use super::compare::are_comparable;
 use crate::Result;
+use crate::arrays::strictly;
 
 /// Whether Arrow sorts this column, once it is [normalized](normalize), as DuckDB does.
 pub(crate) fn is_ordered(column: &Field) -> bool {

@@ -64,7 +64,7 @@ impl Codec {
 
     /// Reads within other limits.
     #[must_use]
-    pub fn with_limits(self, limits: Limits) -> Self {
+    pub(crate) fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
@@ -100,7 +100,7 @@ impl Codec {
     }
 
     /// A schema as a stream without batches.
-    pub fn write_schema(self, schema: &Schema) -> Result<Vec<u8>> {
+    pub(crate) fn write_schema(self, schema: &Schema) -> Result<Vec<u8>> {
         stream(Arc::new(schema.clone()), None)
     }
 
@@ -124,7 +124,7 @@ impl Codec {
     }
 
     /// The schema at the start of a stream. No bytes are no columns.
-    pub fn read_schema(self, bytes: &[u8]) -> Result<SchemaRef> {
+    pub(crate) fn read_schema(self, bytes: &[u8]) -> Result<SchemaRef> {
         if bytes.is_empty() {
             return Ok(Cell::blank());
         }

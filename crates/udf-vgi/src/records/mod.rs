@@ -38,6 +38,17 @@ pub trait Record: Default {
     fn cells_mut(&mut self) -> Vec<&mut dyn Cell>;
 }
 
+impl FunctionType {
+    /// The kind of object under which a schema lists such a function.
+    pub(crate) fn object_type(self) -> SchemaObjectType {
+        match self {
+            Self::Scalar => SchemaObjectType::ScalarFunction,
+            Self::Aggregate => SchemaObjectType::AggregateFunction,
+            Self::Table | Self::TableBuffering => SchemaObjectType::TableFunction,
+        }
+    }
+}
+
 mod generated_prelude {
     pub(super) use std::collections::BTreeMap;
 

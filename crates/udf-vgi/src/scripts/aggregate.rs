@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use udf_types::Shape;
 
-use super::Library;
 use super::binding::{Binding, Given};
-use super::journal::{Journal, Kind};
 use super::release::{release, trim_now_and_then};
 use super::replica::{Replicas, arguments, group_ids, save};
+use super::{Library, MAX_STATE};
+use crate::journal::{Journal, Kind};
 use crate::records::{
     AggregateBindRequest, AggregateBindResult, AggregateCombineRequest, AggregateCombineResult,
     AggregateDestructorRequest, AggregateDestructorResult, AggregateFinalizeRequest,
@@ -115,7 +115,7 @@ pub(super) fn finalize(
     let result_batch = results.inspect_err(give_up)?;
     let reply = request.reply(&AggregateFinalizeResult { result_batch })?;
     let journal = execution.journal(Groups { filled: &[], spent: &groups })?;
-    journal.append(Kind::Note, &[], u64::MAX, reply)
+    journal.append(Kind::Note, &[], reply)
 }
 
 pub(super) fn destroy(replicas: &Replicas, request: &Request) -> Result<Reply> {
@@ -196,7 +196,8 @@ impl<'a> Execution<'a> {
                     journal = self.journal(groups)?;
                 }
             }
-            journal.append(kind, entry, limit, reply)
+            journal.check_room(entry, limit, MAX_STATE)?;
+            journal.append(kind, entry, reply)
         })
     }
 }

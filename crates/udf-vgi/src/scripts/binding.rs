@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::{Schema, SchemaRef, SortOptions};
 use arrow_select::take::take;
 use udf_payloads::CallMetadata;
@@ -12,11 +11,13 @@ use udf_script::{Accumulator, Call, Context, Error, ErrorKind, Exchange, Origins
 use udf_types::{Column, Columns, Identifier, Input, Output, Shape, Signature};
 
 use super::checked::{Checked, NoRows};
-use super::connections::{Connections, text_in};
+use super::connections::Connections;
 use super::host::ClientHost;
 use super::types::{self, Argument};
 use super::{Library, SCHEMA, blame};
+use crate::arrays::{batch_of, strictly};
 use crate::records::BindRequest;
+use crate::table::Values;
 use crate::{Codec, Log, Request, Result};
 
 /// The named argument that declares dynamic output columns.
@@ -176,7 +177,7 @@ impl Binding {
         let arguments = self.arguments.iter().map(|it| it.convert(&given[it.position]));
         let kept = self.kept.iter().zip(self.kept());
         let kept =
-            kept.map(|(&from, to)| types::cast(&given[from], self.admitted.field(to).data_type()));
+            kept.map(|(&from, to)| strictly(&given[from], self.admitted.field(to).data_type()));
         batch_of(&self.admitted, arguments.chain(kept).collect::<Result<_>>()?, rows)
     }
 
@@ -262,13 +263,10 @@ fn read_options(
     if options.is_empty() || signature.shape.output == Output::Returns {
         return Ok((kept, emits));
     }
-    let options = codec.read_batch(options)?;
-    let Some(options) = options.column_by_name("args").and_then(|args| args.as_struct_opt()) else {
-        return Ok((kept, emits));
-    };
-    for key in options.column_names() {
+    let options = Values::decode(Some(options), codec)?.fields_of("args").unwrap_or_default();
+    for key in options.names() {
         let name = key.strip_prefix("named_").unwrap_or(key);
-        let text = text_in(options, key).ok_or_else(|| format!("{name:.128} must be text"))?;
+        let text = &options.get::<String>(key).map_err(|_| format!("{name:.128} must be text"))?;
         if name == EMITS && signature.output == Columns::Dynamic {
             emits = Some(udf_types::parse_columns(text)?);
         } else if name == kept_option(signature.shape) {
@@ -284,14 +282,4 @@ fn read_options(
         }
     }
     Ok((kept, emits))
-}
-
-/// A batch that may have no columns.
-pub(super) fn batch_of(
-    schema: &SchemaRef,
-    arrays: Vec<ArrayRef>,
-    rows: usize,
-) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
 }

@@ -4,8 +4,9 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use udf_script::{Emitted, Exchange, InputBatch, Origins};
 
-use super::binding::{Binding, batch_of};
+use super::binding::Binding;
 use crate::Result;
+use crate::arrays::batch_of;
 
 pub(super) struct Checked<'a> {
     binding: &'a Binding,

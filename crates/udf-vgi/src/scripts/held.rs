@@ -11,9 +11,10 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_row::{RowConverter, Rows, SortField};
 use arrow_select::interleave::interleave;
 
-use super::binding::{Binding, batch_of};
+use super::binding::Binding;
 use super::groups::group_at;
 use crate::Result;
+use crate::arrays::batch_of;
 
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 8 << 20;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, Schema};
 use udf_script::Script;
 use udf_types::{Columns, Identifier, Input, Output, Shape, Signature};
@@ -17,6 +16,7 @@ use crate::records::{
     CatalogInfo, CatalogVersionResponse, FunctionInfo, FunctionNullHandling, FunctionStability,
     FunctionType, OrderPreservation, SchemaInfo, SchemaObjectType, SettingSpec,
 };
+use crate::table::Values;
 use crate::{Method, Reply, Request, Result};
 
 const CONNECTIONS: &str = "connections";
@@ -76,18 +76,14 @@ fn attach(library: &Library, request: &Request) -> Result<Reply> {
         let own = &library.catalog;
         return Err(format!("this worker has the catalog '{own}', not '{name:.128}'").into());
     }
-    let mut attached = ATTACHED.to_owned();
-    if let Some(options) = options.filter(|options| !options.is_empty()) {
-        let options = request.codec().read_batch(&options)?;
-        for (field, values) in options.schema_ref().fields().iter().zip(options.columns()) {
-            let text = values.as_string_opt::<i32>().filter(|_| field.name() == CONNECTIONS);
-            let text = text.ok_or(format!("the only option is {CONNECTIONS}, which is text"))?;
-            attached.extend(text.iter().flatten().next());
-        }
+    let options = Values::decode(options.as_deref(), request.codec())?;
+    if options.names().any(|name| name != CONNECTIONS) {
+        return Err(format!("the only option is {CONNECTIONS}").into());
     }
-    granted(&attached[ATTACHED.len()..])?;
+    let connections = options.get::<Option<String>>(CONNECTIONS)?.unwrap_or_default();
+    granted(&connections)?;
     request.reply(&CatalogAttachResult {
-        attach_opaque_data: attached.into(),
+        attach_opaque_data: format!("{ATTACHED}{connections}").into(),
         catalog_version_frozen: true,
         catalog_version: CATALOG_VERSION,
         default_schema: SCHEMA.into(),
@@ -119,11 +115,7 @@ fn functions_of_type(library: &Library, request: &Request) -> Result<Reply> {
     let attached: Vec<u8> = request.param("attach_opaque_data")?;
     let connections = str::from_utf8(&attached).ok().and_then(|text| text.strip_prefix(ATTACHED));
     let mut functions = functions(library, connections.unwrap_or_default())?;
-    functions.retain(|function| match function.function_type {
-        FunctionType::Scalar => wanted == SchemaObjectType::ScalarFunction,
-        FunctionType::Aggregate => wanted == SchemaObjectType::AggregateFunction,
-        _ => wanted == SchemaObjectType::TableFunction,
-    });
+    functions.retain(|function| function.function_type.object_type() == wanted);
     request.items(&functions)
 }
 

@@ -8,7 +8,6 @@ mod connections;
 mod groups;
 mod held;
 mod host;
-mod journal;
 mod listing;
 mod release;
 mod replica;
@@ -31,6 +30,8 @@ use crate::{Method, Reply, Request, Result, Service, scratch};
 
 /// The schema that holds the functions.
 const SCHEMA: &str = "main";
+/// How users know [`Scripts::max_state_bytes`].
+const MAX_STATE: &str = "--max-state";
 
 type Scope = dyn Fn(&mut dyn FnMut()) + Send + Sync;
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::journal::{Journal, Kind};
+use crate::journal::{Journal, Kind};
 use crate::scratch::Scratch;
 use crate::{Reply, Result};
 
@@ -29,7 +29,7 @@ pub(super) fn release(scratch: &Scratch, reply: Reply) -> Result<Reply> {
         let was_cut_short = tally.spent == 0 && tally.first == 0;
         if !is_all_spent && !was_cut_short {
             tally.is_released = true;
-            return journal.append(Kind::Note, &[], u64::MAX, reply);
+            return journal.append(Kind::Note, &[], reply);
         }
         return journal.remove().map(|()| reply);
     }

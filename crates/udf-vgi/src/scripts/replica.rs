@@ -14,8 +14,8 @@ use super::binding::Binding;
 use super::checked::origins_of;
 use super::groups::Groups;
 use super::held::Held;
-use super::journal::{Journal, Kind};
 use super::scalar::{Answer, ONE_EACH};
+use crate::journal::{Journal, Kind};
 use crate::{Codec, Result};
 
 /// Each holds a file open. One that had to go is replayed again.

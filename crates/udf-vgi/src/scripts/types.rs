@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, IntervalYearMonthType};
 use arrow_array::{ArrayRef, Decimal128Array};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, Field, IntervalUnit};
 use udf_script::{Error, ErrorKind, Result};
 use udf_types::{Column, SqlType, TextFormat};
+
+use crate::arrays::strictly;
 
 const HUGEINT: DataType = DataType::Decimal128(38, 0);
 /// The digits of a second in DuckDB's instants and intervals.
@@ -33,7 +34,7 @@ impl Argument {
         // DuckDB sends these extensions under `arrow_lossless_conversion`.
         let (field, unpack): (_, fn(&ArrayRef) -> _) = match field.extension_type_name() {
             Some("arrow.bool8") => {
-                (plain(DataType::Boolean), |bytes| cast(bytes, &DataType::Boolean))
+                (plain(DataType::Boolean), |bytes| strictly(bytes, &DataType::Boolean))
             }
             Some("arrow.opaque") => match opaque_name(field).as_str() {
                 "hugeint" => (plain(HUGEINT), unpack_hugeints),
@@ -100,7 +101,7 @@ pub(super) fn result_field(column: &Column) -> Field {
 pub(super) fn result_array(column: &Column, array: &ArrayRef) -> Result<ArrayRef> {
     let array = column.admit(array).map_err(bad_value)?;
     if let SqlType::YearToMonth { .. } = column.sql_type {
-        let months = cast(&array, &DataType::Int32).map_err(|_| {
+        let months = strictly(&array, &DataType::Int32).map_err(|_| {
             bad_value(format!("column {:?}: the interval is too long for DuckDB", column.name))
         })?;
         let months = months.as_primitive::<Int32Type>();
@@ -130,11 +131,6 @@ pub(super) fn kept_field(field: &Field) -> Field {
         plain => plain,
     };
     field.clone().with_data_type(data_type.clone()).with_nullable(true)
-}
-
-/// Arrow's cast, which fails rather than give NULL.
-pub(super) fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
 fn bad_value(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {

@@ -11,13 +11,14 @@ mod signature;
 mod splits;
 mod statistics;
 mod token;
+mod values;
 
 use std::collections::BTreeMap;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-pub use call::{At, Call, FromValue, SecretLookup, Transaction, Values};
+pub use call::{At, Call, SecretLookup, Transaction};
 pub(crate) use narrow::by_name;
 pub use scan::{Order, Sample, Scan};
 pub(crate) use serve::{Bound, ask_for_secrets, started};
@@ -26,6 +27,7 @@ pub use splits::Split;
 pub(crate) use statistics::encode_statistics;
 pub use statistics::{Cardinality, ColumnStatistics};
 pub(crate) use token::digest;
+pub use values::{FromValue, Values};
 
 use crate::Result;
 

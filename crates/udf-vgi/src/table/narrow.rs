@@ -5,7 +5,7 @@ use std::iter;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_ord::ord::make_comparator;
 use arrow_ord::sort::sort_limit;
@@ -16,6 +16,7 @@ use arrow_select::filter::filter_record_batch;
 use super::scan::Pushdown;
 use super::{Batches, Order, Sample, Scan, Source};
 use crate::Result;
+use crate::arrays::batch_of;
 use crate::filter::{Filter, normalize};
 
 /// Beyond this, sorting the best keys again for each batch costs more than it saves.
@@ -68,8 +69,7 @@ pub(crate) fn by_name(batch: &RecordBatch, columns: &SchemaRef) -> Result<Record
         .enumerate()
         .map(column)
         .collect::<Result<_, _>>()?;
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(columns.clone(), arrays, &options)?)
+    batch_of(columns, arrays, batch.num_rows())
 }
 
 struct Narrowing {

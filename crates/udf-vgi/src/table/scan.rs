@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 
-use crate::filter::{Filter, decode_and_count, is_ordered};
+use crate::filter::{Filter, damaged, decode_and_count, is_ordered};
 use crate::records::{NullOrder, OrderByDirection};
 use crate::{Codec, Result};
 
@@ -123,7 +123,8 @@ impl Pushed<'_> {
                     .iter()
                     .map(|keys| codec.read_batch(keys))
                     .collect::<Result<Vec<_>>>()?;
-                decode_and_count(&codec.read_batch(filters)?, &join_keys, columns)?
+                let filters = codec.read_batch(filters).map_err(damaged)?;
+                decode_and_count(&filters, &join_keys, columns)?
             }
             None => Default::default(),
         };

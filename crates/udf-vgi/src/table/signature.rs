@@ -9,8 +9,9 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::Values;
 use crate::Result;
+use crate::arrays::losslessly;
 use crate::catalog::DEFAULT_SCHEMA;
-use crate::filter::{SEMANTICS, losslessly};
+use crate::filter::SEMANTICS;
 use crate::records::{FunctionInfo, FunctionType};
 
 /// The name and parameters of a table function, or the name and options of a COPY format.

@@ -10,7 +10,7 @@ use arrow_array::{UnionArray, new_null_array};
 use arrow_schema::{DataType, Field, Schema, UnionFields};
 use arrow_select::concat::concat;
 
-use crate::filter::strictly;
+use crate::arrays::strictly;
 use crate::{Codec, Message, Result};
 
 /// A number of rows.

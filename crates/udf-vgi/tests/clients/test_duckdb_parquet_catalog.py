@@ -310,7 +310,7 @@ def test_copy_to_and_from(db, folder, scratch):
     assert pa.ipc.open_file(folder / "eu" / "out.arrow").read_all()["n"].to_pylist() == list(
         range(9999, -1, -1)
     )
-    assert not list(scratch.rglob("rows"))
+    assert not list(scratch.rglob("journal"))
     refused(db, "COPY (SELECT error('no') FROM range(9)) TO 'eu/out.arrow' (FORMAT 'f.arrow')", "no")
     db.execute("CREATE TABLE local (a INT, b TEXT); CREATE TABLE tiny (a TINYINT, b TEXT)")
     for table in ("local", "f.numbers"):

@@ -303,6 +303,12 @@ def test_literals_in_lossless_conversion(pair):
     )
 
 
+@pytest.mark.parametrize("setting", ["arrow_large_buffer_size", "produce_arrow_string_view"])
+def test_filters_that_the_extension_damages_are_an_error_that_names_the_cause(pair, setting):
+    pair.duckdb.execute(f"SET arrow_output_version = '1.5'; SET {setting} = true")
+    assert setting in str(pair.pushed("SELECT row FROM $t WHERE i8 = 3"))
+
+
 def test_a_cast_that_cannot_be_exact_is_an_error(pair):
     assert "cannot be cast exactly" in str(pair.pushed("SELECT row FROM $t WHERE small::HUGEINT = 2"))
 

@@ -237,6 +237,15 @@ def test_scripts_read_only_the_secrets_that_attach_names(sql, scratch):
     assert sql("SELECT count(*) FROM duckdb_secrets() WHERE contains(secret_string, 'sesame')") == [(0,)]
 
 
+@pytest.mark.parametrize("setting", ["arrow_large_buffer_size", "produce_arrow_string_view"])
+def test_options_and_secrets_may_come_in_any_layout_of_text(sql, setting):
+    sql(f"SET arrow_output_version = '1.5'; SET {setting} = true")
+    sql("ATTACH 'udf' AS g (TYPE vgi, LOCATION 'udf serve --vgi', connections 'shop')")
+    sql("CREATE SECRET shop (TYPE udf_connection, user 'ada')")
+    assert sql("SELECT g.main.connection_user('shop')") == [("ada",)]
+    assert sql("FROM g.main.split_words((SELECT 1 id, 'a b'), keep := 'id')") == [(1, "a"), (1, "b")]
+
+
 def test_python_scripts_of_each_shape(duckdb, root):
     scripts = root / "crates/udf-vgi/tests/clients/scripts.sql"
     duckdb.execute(f"ATTACH 'udf' AS p (TYPE vgi, LOCATION 'udf-python --vgi {scripts}', connections 'shop')")

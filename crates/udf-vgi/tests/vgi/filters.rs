@@ -137,6 +137,15 @@ fn null_is_unknown() -> Result<()> {
 }
 
 #[test]
+fn a_path_of_fields_is_refused_before_the_conditions_on_it_are_read() {
+    let unread = json!({"type": "no such filter"});
+    let path =
+        json!({"column_name": "x", "type": "struct", "child_index": 0, "child_filter": unread});
+    let error = decode(&json!([path]), &[], &rows(integer(1))).unwrap_err();
+    assert!(error.to_string().contains("Int64 has no field 0"), "{error}");
+}
+
+#[test]
 fn a_field_of_a_null_struct_is_null() -> Result<()> {
     let fields = vec![Field::new("a", DataType::Int64, true)].into();
     let records = StructArray::new(

@@ -1,5 +1,6 @@
 //! The worker, as its clients see it.
 
+mod copy;
 mod filters;
 mod framing;
 mod hostile;

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal64Type;
-use arrow_array::{ArrayRef, BinaryArray, Float64Array, Int64Array, RecordBatch};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
 use serde::{Deserialize, Serialize};
 use udf_sdk::types::{Columns, Shape, Signature, parse_columns};
 use udf_sdk::{Definition, Emitted, Exchange, Group, Origins, aggregate, set};
 use udf_vgi::records::*;
-use udf_vgi::{Codec, Result, Scripts, Version, Worker};
+use udf_vgi::{Result, Scripts, Worker};
 
-use crate::wire::{Answer, answers, column, converse, request, stream};
+use crate::wire::{Answer, answers, column, converse, packed, result, stream};
 
 /// Writes its digits one after another.
 #[derive(Default, Serialize, Deserialize)]
@@ -50,24 +50,9 @@ fn new_worker() -> Worker {
     Worker::new(Scripts::new("udf").script(Digits::script).script(digits_of_rows))
 }
 
-fn codec() -> Codec {
-    Codec::new(Version::V2_0)
-}
-
-fn packed(method: &str, record: &impl Record) -> Vec<u8> {
-    let cell = BinaryArray::from_iter_values([codec().encode(record).unwrap()]);
-    request(method, column("request", cell), &[("vgi_rpc.protocol_version", "2.0.0")])
-}
-
 fn ask(call: Vec<u8>) -> Answer {
     let [answer] = answers(&new_worker(), &[call]);
     answer
-}
-
-#[track_caller]
-fn result<R: Record>(answer: &Answer) -> R {
-    assert_eq!(answer.error(), None);
-    codec().decode(answer.batches[0].column(0).as_binary::<i32>().value(0)).unwrap()
 }
 
 fn integers<const N: usize>(rows: &[[i64; N]]) -> RecordBatch {

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::Schema;
+use udf_vgi::records::Record;
 use udf_vgi::rpc::{Call, Handler};
 use udf_vgi::{Codec, Message, Reply, Result, Version, Worker};
 
@@ -34,7 +36,7 @@ pub(crate) fn nothing() -> RecordBatch {
 /// A stream of one batch with metadata.
 pub(crate) fn annotated(batch: RecordBatch, metadata: &[(&str, &str)]) -> Vec<u8> {
     let metadata = metadata.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-    Codec::new(Version::V2_0).write_message(&Message { batch, metadata }).unwrap()
+    codec().write_message(&Message { batch, metadata }).unwrap()
 }
 
 pub(crate) fn request(method: &str, parameters: RecordBatch, more: &[(&str, &str)]) -> Vec<u8> {
@@ -120,4 +122,19 @@ fn metadata_of_batches(mut stream: &[u8]) -> Vec<BTreeMap<String, String>> {
         }
         stream = &stream[8 + len + message.bodyLength() as usize..];
     }
+}
+
+pub(crate) fn codec() -> Codec {
+    Codec::new(Version::V2_0)
+}
+
+pub(crate) fn packed(method: &str, record: &impl Record) -> Vec<u8> {
+    let cell = BinaryArray::from_iter_values([codec().encode(record).unwrap()]);
+    request(method, column("request", cell), &[("vgi_rpc.protocol_version", "2.0.0")])
+}
+
+#[track_caller]
+pub(crate) fn result<R: Record>(answer: &Answer) -> R {
+    assert_eq!(answer.error(), None);
+    codec().decode(answer.batches[0].column(0).as_binary::<i32>().value(0)).unwrap()
 }

@@ -22,7 +22,7 @@ const TORN: &str =
 
 /// What an entry holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// A batch of the client's.
     Rows,
     /// Groups, each with a saved state to add.
@@ -35,7 +35,7 @@ pub(super) enum Kind {
 
 /// The numbers of the groups or rows that a journal covers. Clients count upwards, over all runs of a statement.
 #[derive(Clone, Copy)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     /// Lower numbers have been given up.
     pub floor: u64,
     /// The lowest number seen, and one more than the highest.
@@ -54,7 +54,7 @@ impl Tally {
 }
 
 /// A journal as it was at one moment.
-pub(super) struct Journal {
+pub(crate) struct Journal {
     file: File,
     path: PathBuf,
     pub len: u64,
@@ -63,7 +63,7 @@ pub(super) struct Journal {
 
 impl Journal {
     /// Opens the journal, empty if there was none, and keeps other processes out until it is dropped.
-    pub(super) fn lock(scratch: &Scratch) -> Result<Self> {
+    pub(crate) fn lock(scratch: &Scratch) -> Result<Self> {
         loop {
             if let Some(journal) = Self::lock_in(&scratch.folder()?)? {
                 return Ok(journal);
@@ -72,7 +72,7 @@ impl Journal {
     }
 
     /// Gives nothing if another process has meanwhile removed or replaced the journal.
-    pub(super) fn lock_in(folder: &Path) -> Result<Option<Self>> {
+    pub(crate) fn lock_in(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(FILE_NAME);
         let file = match open_private(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -92,29 +92,30 @@ impl Journal {
     }
 
     /// How long the journal in `folder` has had no call.
-    pub(super) fn age(folder: &Path) -> Option<Duration> {
+    pub(crate) fn age(folder: &Path) -> Option<Duration> {
         folder.join(FILE_NAME).metadata().ok()?.modified().ok()?.elapsed().ok()
     }
 
     /// Lets other processes add entries, while this one reads those that are there.
-    pub(super) fn unlock_to_read(&self) -> Result<()> {
+    pub(crate) fn unlock_to_read(&self) -> Result<()> {
         self.file.set_modified(SystemTime::now()).and_then(|()| self.file.unlock()).map_err(failure)
     }
 
     /// Whether the journal has been removed or replaced.
-    pub(super) fn is_gone(&self) -> bool {
+    pub(crate) fn is_gone(&self) -> bool {
         !self.file.metadata().is_ok_and(|metadata| metadata.nlink() > 0)
     }
 
+    /// Fails if an entry of these bytes would take the journal past `limit`, which `setting` sets.
+    pub(crate) fn check_room(&self, bytes: &[u8], limit: u64, setting: &str) -> Result<()> {
+        if self.len + bytes.len() as u64 <= limit {
+            return Ok(());
+        }
+        Err(format!("the call's state is over the limit of {} MiB ({setting})", limit >> 20).into())
+    }
+
     /// Adds an entry, which counts once `reply` has gone out.
-    pub(super) fn append(
-        self,
-        kind: Kind,
-        bytes: &[u8],
-        limit: u64,
-        reply: Reply,
-    ) -> Result<Reply> {
-        check_size(self.len + bytes.len() as u64, limit)?;
+    pub(crate) fn append(self, kind: Kind, bytes: &[u8], reply: Reply) -> Result<Reply> {
         write_entry(&self.file, kind, bytes).map_err(|error| {
             _ = self.file.set_len(self.len);
             failure(error)
@@ -124,7 +125,7 @@ impl Journal {
     }
 
     /// Puts one entry in the place of all.
-    pub(super) fn replace(self, kind: Kind, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn replace(self, kind: Kind, bytes: &[u8]) -> Result<()> {
         let next = self.path.with_extension("next");
         let replace = || {
             let file = open_private(&next)?;
@@ -137,17 +138,17 @@ impl Journal {
     }
 
     /// Frees the entries. A query that still needs them fails for this reason, but its statement can run again.
-    pub(super) fn give_up(mut self, reason: &str) -> Result<()> {
+    pub(crate) fn give_up(mut self, reason: &str) -> Result<()> {
         self.tally = Tally { is_released: self.tally.is_released, ..Tally::from(self.tally.end) };
         self.replace(Kind::Note, reason.as_bytes())
     }
 
-    pub(super) fn is_given_up(&self) -> bool {
+    pub(crate) fn is_given_up(&self) -> bool {
         self.tally.floor > 0 && self.tally.first == u64::MAX
     }
 
     /// Why the numbers below the floor were given up.
-    pub(super) fn loss(&self) -> Error {
+    pub(crate) fn loss(&self) -> Error {
         match self.read(&mut 0) {
             Ok(Some((Kind::Note, reason))) => String::from_utf8_lossy(&reason).into_owned().into(),
             _ => "the query's state has been freed".into(),
@@ -155,19 +156,19 @@ impl Journal {
     }
 
     /// Removes the journal, and its folder unless another process has begun a new one there.
-    pub(super) fn remove(self) -> Result<()> {
+    pub(crate) fn remove(self) -> Result<()> {
         fs::remove_file(&self.path).map_err(failure)?;
         _ = self.path.parent().map(fs::remove_dir);
         Ok(())
     }
 
     /// The length of the first entry.
-    pub(super) fn first_len(&self) -> Result<u64> {
+    pub(crate) fn first_len(&self) -> Result<u64> {
         Ok(self.head(0)?.1)
     }
 
     /// Reads the entry at `offset`, and moves that to the next.
-    pub(super) fn read(&self, offset: &mut u64) -> Result<Option<(Kind, Vec<u8>)>> {
+    pub(crate) fn read(&self, offset: &mut u64) -> Result<Option<(Kind, Vec<u8>)>> {
         if *offset >= self.len {
             return Ok(None);
         }
@@ -211,14 +212,4 @@ impl Drop for Journal {
 
 fn write_entry(mut file: &File, kind: Kind, bytes: &[u8]) -> io::Result<()> {
     file.write_all(&[&(bytes.len() as u64).to_le_bytes()[..], &[kind as u8], bytes].concat())
-}
-
-fn check_size(bytes: u64, limit: u64) -> Result<()> {
-    if bytes > limit {
-        let limit = limit >> 20;
-        return Err(
-            format!("the call's state is over the limit of {limit} MiB (--max-state)").into()
-        );
-    }
-    Ok(())
 }
