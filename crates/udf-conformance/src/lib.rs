@@ -1,11 +1,12 @@
 #![doc = include_str!("../README.md")]
 //!
-//! [`judge`] plays the DB to a runner that serves the example scripts, or the runner to a DB. The [`peer`] that it plays
-//! with is open to other tests.
+//! [`judge`] plays the DB to a runner that serves the example scripts, or the runner to a DB.
 
 mod case;
 mod db;
 mod judge;
+// Public only for this workspace's tests of faults.
+#[doc(hidden)]
 pub mod peer;
 mod report;
 mod runner;

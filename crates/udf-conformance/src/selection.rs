@@ -22,9 +22,9 @@ pub struct Selection {
 pub enum Levels {
     /// The specification's rules.
     Spec,
-    /// Our decisions.
+    /// Our answers to what the specification leaves open.
     Decision,
-    /// All extensions.
+    /// The rules of whichever extensions the peer offers.
     Extension,
     /// The specification's rules and our decisions: what every peer of ours needs.
     Core,

@@ -94,7 +94,7 @@ pub struct DevelopmentCa(CertifiedIssuer<'static, KeyPair>);
 /// A certificate and its key, in PEM form.
 #[derive(Clone)]
 pub struct Issued {
-    /// The certificate.
+    /// The certificate, without that of its CA.
     pub certificate: String,
     /// The unencrypted private key.
     pub key: String,

@@ -39,7 +39,7 @@ pub(super) fn schema_name(path: Vec<String>) -> Result<String> {
 /// A schema of a catalog.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Schema {
-    /// Its name.
+    /// As it stands before the dot in `schema.table`.
     pub name: String,
     /// As in `COMMENT ON`.
     pub comment: Option<String>,
@@ -57,7 +57,7 @@ impl Schema {
 /// A query that the client runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
-    /// Its name.
+    /// Without its schema. No table there may have the same.
     pub name: String,
     /// A `SELECT` statement.
     pub query: String,
@@ -91,7 +91,7 @@ impl View {
 /// SQL that the client puts in the place of a call.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Macro {
-    /// Its name.
+    /// Without its schema.
     pub name: String,
     /// Whether the body is a query for `FROM`, and not an expression.
     pub is_table: bool,
@@ -99,7 +99,7 @@ pub struct Macro {
     pub parameters: Vec<String>,
     /// One row, with a column for each parameter that has a default.
     pub defaults: Option<RecordBatch>,
-    /// The SQL.
+    /// The SQL that takes the place of a call.
     pub body: String,
     /// Shown in `duckdb_functions()`.
     pub comment: Option<String>,

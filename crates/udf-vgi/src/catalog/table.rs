@@ -17,7 +17,7 @@ use crate::{Codec, Result};
 pub mod column {
     /// The SQL expression of its `DEFAULT`.
     pub const DEFAULT: &str = "default";
-    /// Its comment.
+    /// As in `COMMENT ON COLUMN`.
     pub const COMMENT: &str = "comment";
     /// With any value, marks the column that names a row to `UPDATE` and `DELETE`. DuckDB shows it only as `rowid`.
     pub const ROW_ID: &str = "is_row_id";
@@ -26,7 +26,7 @@ pub mod column {
 /// A table of a catalog.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
-    /// Its name.
+    /// Without its schema. No view there may have the same.
     pub name: String,
     /// Its columns, with the metadata of [`column`].
     pub columns: SchemaRef,

@@ -29,7 +29,7 @@ pub enum Operation {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Write {
-    /// The table.
+    /// The table, as the catalog spells it.
     pub table: Name,
     /// What to do with the batches.
     pub operation: Operation,
@@ -52,7 +52,7 @@ pub enum Written {
 }
 
 impl Operation {
-    /// Every kind.
+    /// For the [`Table::writes`] of a table that takes any.
     pub const ALL: [Self; 3] = [Self::Insert, Self::Update, Self::Delete];
 
     /// The name of its function, and the protocol's word for it.

@@ -19,7 +19,7 @@ pub enum Version {
     V1_4,
     /// 2.0, the DuckDB extension's.
     V2_0,
-    /// 2.2.
+    /// 2.2, which adds the method `catalog_contents`.
     V2_2,
 }
 

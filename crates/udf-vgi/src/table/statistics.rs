@@ -16,9 +16,9 @@ use crate::{Codec, Message, Result};
 /// A number of rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cardinality {
-    /// A guess.
+    /// How many to expect. A wrong guess costs only time.
     pub estimate: Option<u64>,
-    /// A bound.
+    /// There are never more than this.
     pub max: Option<u64>,
 }
 
