@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use udf_calls::{Limits, Role};
 use udf_files::terminal::{Inert, counted};
+use udf_session::names::payload::END_OF_DATA;
 use udf_wire::{Batch, BatchHeader, BufferPool, DataSchema, Next, Payload, PayloadValue};
 
 use super::event::Message;
@@ -68,7 +69,7 @@ impl Books {
             frame.open_call.as_ref().map(|name| format!("OpenCall {}", cut(name, CELL_CHARACTERS))),
         );
         let (ends, payloads): (Vec<_>, Vec<_>) =
-            frame.payloads.iter().partition(|it| it.name == "end_of_data");
+            frame.payloads.iter().partition(|it| it.name == END_OF_DATA);
         words.add_payloads(&payloads);
         match &frame.data_schema {
             Some(Ok(schema)) => {
