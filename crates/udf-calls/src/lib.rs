@@ -40,7 +40,7 @@ mod typed;
 mod value_chunks;
 
 #[cfg(all(doctest, feature = "db", feature = "runner", feature = "unix"))]
-#[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../embedding.md")]
 mod manual {}
 
 pub use call_ext::CallExt;
