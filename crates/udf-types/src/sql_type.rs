@@ -155,7 +155,7 @@ impl SqlType {
     }
 
     /// `HASHTYPE(bits BIT)`, which is the same type as its size in bytes.
-    pub fn hashtype_bits(bits: u32) -> Result<Self, TypeError> {
+    pub(crate) fn hashtype_bits(bits: u32) -> Result<Self, TypeError> {
         if !bits.is_multiple_of(8) {
             let message = format!("the size of HASHTYPE must be a multiple of 8 bits, not {bits}");
             return Err(TypeError::Invalid(message));

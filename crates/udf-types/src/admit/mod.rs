@@ -3,6 +3,7 @@
 //! This runs on every batch. Each check first folds over all values, those under NULLs too, with no branch, so that it
 //! vectorises. Only if the fold finds something does a second pass look at rows and validity.
 
+mod char_counts;
 mod strings;
 
 use std::ops::{BitOr, RangeInclusive};

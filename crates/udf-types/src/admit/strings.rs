@@ -1,13 +1,15 @@
 //! Checks of `CHAR` and `VARCHAR`. Offsets settle most of them, without a look at the text.
 
+use std::fmt::Write;
 use std::sync::Arc;
 
+use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_buffer::NullBuffer;
 
+use super::char_counts::CharCounts;
 use super::with_nulls_where;
-use crate::arrays::write_texts;
 use crate::error::{Excerpt, Fault, Flaw};
 use crate::{Charset, ValueErrorKind};
 
@@ -18,15 +20,12 @@ pub(super) fn admit_varchar(
 ) -> Result<ArrayRef, Fault> {
     let strings = array.as_string::<i32>();
     let survey = Survey::of(strings, length);
+    check_charset(strings, charset, length)?;
     // A value has no more characters than bytes.
-    if survey.has_more_bytes || (charset == Charset::Ascii && !strings.is_ascii()) {
-        check_rows(strings, length as usize, charset)?;
+    if survey.has_more_bytes {
+        count_missing(strings, length)?;
     }
-    if survey.empty_rows == 0 || survey.empty_rows == empty_nulls(strings) {
-        return Ok(Arc::clone(array));
-    }
-    let offsets = strings.value_offsets();
-    Ok(with_nulls_where(array, |row| offsets[row] == offsets[row + 1]))
+    Ok(without_empty_strings(array, &survey))
 }
 
 pub(super) fn admit_char(
@@ -34,24 +33,44 @@ pub(super) fn admit_char(
     length: u32,
     charset: Charset,
 ) -> Result<ArrayRef, Fault> {
-    let array = admit_varchar(array, length, charset)?;
     let strings = array.as_string::<i32>();
-    if !Survey::of(strings, length).has_fewer_bytes && strings.is_ascii() {
+    let survey = Survey::of(strings, length);
+    check_charset(strings, charset, length)?;
+    let array = without_empty_strings(array, &survey);
+    let strings = array.as_string::<i32>();
+    if !survey.has_more_bytes && !survey.has_fewer_bytes && strings.is_ascii() {
         return Ok(array);
     }
-    let padding = |text: &str| length as usize - text.chars().count();
-    let added: usize = strings.iter().flatten().map(padding).sum();
-    if added == 0 {
-        return Ok(array);
+    match count_missing(strings, length)? {
+        0 => Ok(array),
+        missing => padded(strings, length as usize, missing),
     }
-    let bytes = added + strings.iter().flatten().map(str::len).sum::<usize>();
-    let spaces = " ".repeat(length as usize);
-    write_texts(strings, bytes, |row, out| {
-        let text = strings.value(row);
-        out.push_str(text);
-        out.push_str(&spaces[..padding(text)]);
-        Ok(())
-    })
+}
+
+fn without_empty_strings(array: &ArrayRef, survey: &Survey) -> ArrayRef {
+    let strings = array.as_string::<i32>();
+    if survey.empty_rows == 0 || survey.empty_rows == empty_nulls(strings) {
+        return Arc::clone(array);
+    }
+    let offsets = strings.value_offsets();
+    with_nulls_where(array, |row| offsets[row] == offsets[row + 1])
+}
+
+fn padded(strings: &StringArray, length: usize, missing: usize) -> Result<ArrayRef, Fault> {
+    let bytes = missing + strings.iter().flatten().map(str::len).sum::<usize>();
+    Fault::check_array_size(bytes)?;
+    let (mut padded, spaces) =
+        (StringBuilder::with_capacity(strings.len(), bytes), " ".repeat(length));
+    for (text, chars) in strings.iter().zip(CharCounts::new(strings).rows()) {
+        match text {
+            Some(text) => {
+                padded.write_str(text).expect("a builder takes any text");
+                padded.append_value(&spaces[chars..]);
+            }
+            None => padded.append_null(),
+        }
+    }
+    Ok(Arc::new(padded.finish()))
 }
 
 /// How the byte lengths of all rows, NULL or not, compare to a declared length.
@@ -87,17 +106,29 @@ fn empty_nulls(strings: &StringArray) -> usize {
     })
 }
 
-fn check_rows(strings: &StringArray, length: usize, charset: Charset) -> Result<(), Fault> {
-    for (row, text) in strings.iter().enumerate() {
-        let Some(text) = text else { continue };
-        if charset == Charset::Ascii && !text.is_ascii() {
-            let flaw = Flaw(ValueErrorKind::WrongCharset, "has characters outside ASCII");
-            return Err(flaw.at(row, Excerpt(text)));
-        }
-        if text.len() > length && text.chars().count() > length {
-            let predicate = format!("is too long: {} characters", text.chars().count());
-            return Err(Fault::at(row, ValueErrorKind::WrongLength, Excerpt(text), predicate));
+fn check_charset(strings: &StringArray, charset: Charset, length: u32) -> Result<(), Fault> {
+    if charset != Charset::Ascii || strings.is_ascii() {
+        return Ok(());
+    }
+    let Some(row) = strings.iter().position(|text| text.is_some_and(|it| !it.is_ascii())) else {
+        return Ok(());
+    };
+    // The first bad row is the one to report.
+    count_missing(&strings.slice(0, row), length)?;
+    let flaw = Flaw(ValueErrorKind::WrongCharset, "has characters outside ASCII");
+    Err(flaw.at(row, Excerpt(strings.value(row))))
+}
+
+/// How many characters all the values lack to have `length`. None may have more.
+fn count_missing(strings: &StringArray, length: u32) -> Result<usize, Fault> {
+    let mut missing = 0;
+    for (row, chars) in CharCounts::new(strings).rows().enumerate() {
+        if strings.is_valid(row) {
+            missing += (length as usize).checked_sub(chars).ok_or_else(|| {
+                let predicate = format!("is too long: {chars} characters");
+                Fault::at(row, ValueErrorKind::WrongLength, Excerpt(strings.value(row)), predicate)
+            })?;
         }
     }
-    Ok(())
+    Ok(missing)
 }

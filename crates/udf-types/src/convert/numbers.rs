@@ -114,7 +114,7 @@ fn floats_to_units<T: ArrowNativeType + TryFrom<i128>>(
     let doubles = admit(SqlType::Double, &cast(array, &DataType::Float64)?)?;
     let factor = 10_i128.pow(scale.into());
     map_values(&doubles, &natives(&doubles), |value: f64| {
-        let mut buffer = ryu::Buffer::new();
+        let mut buffer = zmij::Buffer::new();
         narrow(if value.fract() == 0.0 {
             let whole = (value.abs() < 1e37).then_some(value as i128);
             whole.and_then(|whole| whole.checked_mul(factor)).ok_or(Flaw::OUT_OF_RANGE)?
@@ -140,7 +140,7 @@ pub(super) fn to_doubles(array: &ArrayRef) -> Result<Option<ArrayRef>, Fault> {
         map_exact(array, |units| match divisor {
             // Every decimal of 15 digits survives, and a division of two exact doubles finds the nearest.
             Some(divisor) if units.unsigned_abs() < 10_u128.pow(15) => {
-                Ok(units as i64 as f64 / divisor)
+                Ok(if scale == 0 { units as i64 as f64 } else { units as i64 as f64 / divisor })
             }
             _ if scale == 0 && units != i128::MAX && units as f64 as i128 == units => {
                 Ok(units as f64)

@@ -1,9 +1,8 @@
 //! Walks WKB, to check it or to write it as WKT.
 
-use std::fmt::Write;
-
 use super::{Kind, MAX_GEOMETRY_NESTING, NOT_FLAT, TOO_DEEP};
 use crate::error::Flaw;
+use crate::text::number::write_double;
 
 pub(crate) fn check(wkb: &[u8]) -> Result<(), Flaw> {
     walk(wkb, &mut ())
@@ -28,9 +27,9 @@ impl Sink for String {
 
     fn coordinates(&mut self, point: [f64; 2]) {
         for (value, after) in point.into_iter().zip([" ", ""]) {
-            let mut buffer = ryu::Buffer::new();
-            let digits = buffer.format(value);
-            let _ = write!(self, "{}{after}", digits.strip_suffix(".0").unwrap_or(digits));
+            write_double(value, '.', self);
+            self.truncate(self.strip_suffix(".0").unwrap_or(self).len());
+            self.push_str(after);
         }
     }
 }

@@ -28,7 +28,8 @@ impl<'a> Parser<'a> {
     /// Takes a keyword or a number.
     fn word(&mut self) -> &'a str {
         let text = self.rest.trim_start();
-        let end = text.find(|char: char| char.is_whitespace() || "(),=;".contains(char));
+        let end = text
+            .find(|char: char| matches!(char, '(' | ')' | ',' | '=' | ';') || char.is_whitespace());
         let (word, rest) = text.split_at(end.unwrap_or(text.len()));
         self.rest = rest;
         word

@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, Month, NaiveDate, Weekday};
 
-use super::number::write_padded;
+use super::number::{write_padded, write_two_digits};
 use super::scanner::{Scanner, value_of};
 use crate::error::Flaw;
 use crate::time::{Moment, OUTSIDE_CALENDAR, SECONDS_PER_DAY};
@@ -44,7 +44,8 @@ enum Part {
 
 fn date(scanner: &mut Scanner) -> Result<NaiveDate, Flaw> {
     let mut ahead = *scanner;
-    let weekday = ahead.letters().parse::<Weekday>().ok();
+    let name = Some(ahead.letters()).filter(|name| !name.is_empty());
+    let weekday = name.and_then(|name| name.parse::<Weekday>().ok());
     if weekday.is_some() {
         separator(&mut ahead);
         *scanner = ahead;
@@ -65,6 +66,9 @@ fn date(scanner: &mut Scanner) -> Result<NaiveDate, Flaw> {
 
 fn year_month_day(scanner: &mut Scanner) -> Result<(i64, u32, u32), Flaw> {
     use Part::{MonthName, Short, Year};
+    if let Some([century, year, month, day]) = scanner.take_pairs(b"0000-00-00") {
+        return Ok(((century * 100 + year).into(), month, day));
+    }
     let mut ahead = *scanner;
     if let compact = ahead.digits()
         && compact.len() == 8
@@ -122,6 +126,17 @@ fn separator<'a>(scanner: &mut Scanner<'a>) -> &'a str {
 
 /// Reads `H:MM[:SS]` or `HHMM[SS]` or `H`, and says how many of the fields are there.
 fn clock(scanner: &mut Scanner) -> Result<([i64; 3], usize), Flaw> {
+    let (fields, count) = match scanner.take_pairs(b"00:00:00") {
+        Some(fields) => (fields.map(i64::from), 3),
+        None => other_clock(scanner)?,
+    };
+    match fields {
+        [..24, ..60, ..60] => Ok((fields, count)),
+        _ => Err(Flaw::malformed("has a time that is not between 00:00:00 and 23:59:59")),
+    }
+}
+
+fn other_clock(scanner: &mut Scanner) -> Result<([i64; 3], usize), Flaw> {
     let digits = scanner.digits();
     let (mut fields, mut count) = ([value_of(digits), 0, 0], 1);
     match digits.len() {
@@ -138,10 +153,7 @@ fn clock(scanner: &mut Scanner) -> Result<([i64; 3], usize), Flaw> {
         }
         _ => return Err(NOT_A_TIME),
     }
-    match fields {
-        [..24, ..60, ..60] => Ok((fields, count)),
-        _ => Err(Flaw::malformed("has a time that is not between 00:00:00 and 23:59:59")),
-    }
+    Ok((fields, count))
 }
 
 fn time_of_day(scanner: &mut Scanner) -> Result<(i64, u32), Flaw> {
@@ -178,10 +190,13 @@ fn offset(scanner: &mut Scanner) -> Result<Option<i32>, Flaw> {
 
 pub(super) fn write_date(moment: Moment, out: &mut String) -> Result<(), Flaw> {
     let date = moment.civil()?;
-    write_padded(date.year().try_into().map_err(|_| OUTSIDE_CALENDAR)?, 4, out);
+    match date.year().try_into().map_err(|_| OUTSIDE_CALENDAR)? {
+        year @ ..10_000 => [year / 100, year].into_iter().for_each(|it| write_two_digits(it, out)),
+        year => write_padded(u64::from(year), 4, out),
+    }
     for field in [date.month(), date.day()] {
         out.push('-');
-        write_padded(field.into(), 2, out);
+        write_two_digits(field, out);
     }
     Ok(())
 }
@@ -193,12 +208,12 @@ pub(super) fn write_timestamp(moment: Moment, precision: u8, out: &mut String) -
     Ok(())
 }
 
-/// Writes `HH:MM:SS` and `precision` digits of a fraction.
+/// Writes less than a day as `HH:MM:SS` and `precision` digits of a fraction.
 pub(super) fn write_clock(seconds: u64, nanos: u32, precision: u8, out: &mut String) {
-    write_padded(seconds / 3_600, 2, out);
+    write_two_digits((seconds / 3_600) as u32, out);
     for field in [seconds / 60 % 60, seconds % 60] {
         out.push(':');
-        write_padded(field, 2, out);
+        write_two_digits(field as u32, out);
     }
     if precision > 0 {
         out.push('.');

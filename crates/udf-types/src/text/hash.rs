@@ -12,7 +12,8 @@ pub(super) fn parse(text: &str, hash: &mut [u8]) -> Result<(), Flaw> {
     let hex = text.strip_prefix("0x").unwrap_or(text);
     let uuid = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text);
     // Hex digits are Base64 digits too. Hex of the wrong length must not pass as Base64 of the right one.
-    let (hex, bytes) = if hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    let is_hex = hex.bytes().fold(true, |all, byte| all & (nibble(byte) < 16));
+    let (hex, bytes) = if is_hex {
         (hex, hex.len().is_multiple_of(2).then_some(hex.len() / 2))
     } else if is_uuid(uuid) {
         (uuid, Some(16))
@@ -29,16 +30,24 @@ pub(super) fn parse(text: &str, hash: &mut [u8]) -> Result<(), Flaw> {
     if bytes != Some(hash.len()) {
         return Err(wrong_length);
     }
-    hash.fill(0);
-    for (index, nibble) in hex.chars().filter_map(|digit| digit.to_digit(16)).enumerate() {
-        hash[index / 2] = hash[index / 2] << 4 | nibble as u8;
-    }
+    let mut nibbles = hex.bytes().filter(|&byte| byte != b'-').map(nibble);
+    let mut next = || nibbles.next().unwrap_or(0);
+    hash.fill_with(|| next() << 4 | next());
     Ok(())
 }
 
+/// The value of a hex digit, or more than 15. It has no branch, which random digits would mislead.
+fn nibble(byte: u8) -> u8 {
+    let (digit, letter) = (byte.wrapping_sub(b'0'), (byte | 0x20).wrapping_sub(b'a'));
+    std::hint::select_unpredictable(digit < 10, digit, letter.saturating_add(10))
+}
+
 fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    let fits = |(at, byte)| match at {
+        8 | 13 | 18 | 23 => byte == b'-',
+        _ => nibble(byte) < 16,
+    };
+    text.len() == 36 && text.bytes().enumerate().all(fits)
 }
 
 pub(super) fn write_hex(hash: &[u8], out: &mut String) {

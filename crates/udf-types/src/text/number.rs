@@ -19,17 +19,30 @@ impl NumberReader {
         Self { decimal_comma, respelled: String::new() }
     }
 
+    #[inline]
     pub(super) fn decimal(&mut self, text: &str, scale: u8) -> Result<i128, Flaw> {
-        parse_decimal(self.plain(text)?, scale)
+        match short_decimal(text, self.mark() as u8, scale) {
+            Some(units) => Ok(units),
+            None => parse_decimal(self.plain(text)?, scale),
+        }
     }
 
     pub(super) fn double(&mut self, text: &str) -> Result<f64, Flaw> {
+        if !self.decimal_comma
+            && let Ok(value) = parse_double(text)
+        {
+            return Ok(value);
+        }
         parse_double(self.plain(text)?)
+    }
+
+    fn mark(&self) -> char {
+        if self.decimal_comma { ',' } else { '.' }
     }
 
     /// `text` with a decimal point, an ASCII sign and no marks between thousands.
     fn plain<'a>(&'a mut self, text: &'a str) -> Result<&'a str, Flaw> {
-        let (mark, other_mark) = if self.decimal_comma { (',', '.') } else { ('.', ',') };
+        let (mark, other_mark) = (self.mark(), if self.decimal_comma { '.' } else { ',' });
         let is_plain = |byte: u8| {
             byte.is_ascii_alphanumeric()
                 || matches!(byte, b'-' | b'+')
@@ -80,6 +93,25 @@ impl NumberReader {
         self.respelled.push_str(scanner.0);
         Ok(&self.respelled)
     }
+}
+
+/// The usual spelling, such as `-12.50`, in one pass. Anything else is left to [`parse_decimal`].
+#[inline]
+fn short_decimal(text: &str, mark: u8, scale: u8) -> Option<i128> {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    if digits.len() > 18 || !digits.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut value, mut fraction) = (0_i64, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value * 10 + i64::from(byte - b'0'),
+            _ if byte == mark && fraction.is_none() => fraction = Some(digits.len() - at - 1),
+            _ => return None,
+        }
+    }
+    let factor = 10_i64.checked_pow(u32::from(scale).checked_sub(fraction.unwrap_or(0) as u32)?)?;
+    Some(i128::from(if digits.len() < text.len() { -value } else { value }) * i128::from(factor))
 }
 
 /// The exact value of a plain number such as `-1.25e3`, in units of `10^-scale`.
@@ -141,7 +173,7 @@ pub(crate) fn keeps_digits(value: f64, text: &str) -> bool {
         significand.trim_matches(['+', '-', '0', '.']).bytes().filter(u8::is_ascii_digit)
     }
     let prints_alike = |printed: &str| significant(printed).eq(significant(text));
-    prints_alike(ryu::Buffer::new().format(value))
+    prints_alike(zmij::Buffer::new().format(value))
         || (value.fract() == 0.0 && prints_alike(&format!("{value:.0}")))
 }
 
@@ -159,8 +191,17 @@ pub(super) fn write_decimal(units: i128, scale: u8, mark: char, out: &mut String
     out.push_str(if whole.is_empty() { "0" } else { whole });
     if scale > 0 {
         out.push(mark);
-        out.extend(std::iter::repeat_n('0', usize::from(scale) - fraction.len()));
+        (fraction.len()..scale.into()).for_each(|_| out.push('0'));
         out.push_str(fraction);
+    }
+}
+
+/// Writes the shortest number that identifies `value`.
+pub(crate) fn write_double(value: f64, mark: char, out: &mut String) {
+    let mut buffer = zmij::Buffer::new();
+    match buffer.format(value) {
+        plain if value.abs() < 1e16 => write_with_mark(plain, mark, out),
+        with_exponent => write_with_mark(&with_exponent.replace('+', ""), mark, out),
     }
 }
 
@@ -176,6 +217,14 @@ pub(crate) fn write_with_mark(plain: &str, mark: char, out: &mut String) {
 pub(super) fn write_padded(value: u64, width: usize, out: &mut String) {
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value);
-    out.extend(std::iter::repeat_n('0', width.saturating_sub(digits.len())));
+    (digits.len()..width).for_each(|_| out.push('0'));
     out.push_str(digits);
+}
+
+/// Writes the last two digits of `value`.
+#[inline]
+pub(super) fn write_two_digits(value: u32, out: &mut String) {
+    for digit in [value / 10 % 10, value % 10] {
+        out.push(char::from(b'0' + digit as u8));
+    }
 }

@@ -66,6 +66,14 @@ fn boolean(text: &str) -> Result<u8, Flaw> {
     value.map(|value| value as u8).ok_or(Flaw::malformed("is neither TRUE nor FALSE"))
 }
 
+#[inline]
+fn trim(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}
+
 struct Cells<'a> {
     texts: &'a StringArray,
     data_type: DataType,
@@ -80,7 +88,7 @@ impl Cells<'_> {
         let is_null =
             |text: &str| text.is_empty() || text == "\\N" || text.eq_ignore_ascii_case("NULL");
         self.texts.iter().enumerate().try_for_each(|(row, text)| {
-            visit(text.map(str::trim).filter(|text| !is_null(text)))
+            visit(text.map(trim).filter(|text| !is_null(text)))
                 .map_err(|flaw| flaw.at(row, Excerpt(self.texts.value(row))))
         })
     }

@@ -34,9 +34,9 @@ pub(crate) fn print(
                 _ => values::<Decimal128Type>(array, write),
             }
         }
-        SqlType::Double => values::<Float64Type>(array, |value, out| {
-            number::write_with_mark(ryu::Buffer::new().format(value), mark, out);
-        }),
+        SqlType::Double => {
+            values::<Float64Type>(array, |value, out| number::write_double(value, mark, out))
+        }
         SqlType::Date => {
             let days = array.as_primitive::<Date32Type>();
             try_rows(array, |row, out| {

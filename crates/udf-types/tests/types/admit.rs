@@ -116,6 +116,19 @@ fn a_short_char_is_padded() {
 }
 
 #[test]
+fn characters_are_counted_wherever_a_value_starts_and_ends() {
+    let values: Vec<String> =
+        (1..=70).map(|chars| "aä€😀".chars().cycle().skip(chars).take(chars).collect()).collect();
+    let all = StringArray::from_iter_values(&values);
+    for first in 0..70 {
+        let padded: Vec<_> = values[first..].iter().map(|value| format!("{value:70}")).collect();
+        assert_eq!(shown("CHAR(70)", all.slice(first, 70 - first)), padded.join("|"));
+        let error = refusal("VARCHAR(69)", all.slice(first, 70 - first));
+        assert_eq!((error.kind(), error.row()), (WrongLength, Some(69 - first)));
+    }
+}
+
+#[test]
 fn padding_past_one_array_is_refused() {
     let error = refusal("CHAR(2000)", StringArray::new_repeated("a", 1_100_000));
     assert_eq!((error.kind(), error.row()), (LimitExceeded, None));
