@@ -122,7 +122,10 @@ impl<T> Inbox<T> {
     }
 
     /// Takes all the items, and returns whether their end was announced.
-    pub fn blocking_for_each(mut self, mut take: impl FnMut(T) -> Result<()>) -> Result<bool> {
+    pub(crate) fn blocking_for_each(
+        mut self,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<bool> {
         while let Some(message) = self.0.blocking_recv() {
             let Some(item) = message else { return Ok(true) };
             take(item)?;

@@ -52,7 +52,7 @@ pub fn hide(password: &str) {
 static PASSWORDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Replaces the line of progress, if someone is watching.
-pub fn show_status(text: &str) {
+pub(crate) fn show_status(text: &str) {
     let mut status = STATUS.lock();
     if *status != Status::Retired && io::stderr().is_terminal() {
         // Wrapping is off while it prints, as only one row can be erased.

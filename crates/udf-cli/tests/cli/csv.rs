@@ -140,3 +140,12 @@ fn large_cells_keep_their_rows() {
     let file = format!("id,text\n{}", rows.collect::<String>());
     assert!(echo(&file, "").output() == file);
 }
+
+#[test]
+fn line_ends_and_characters_may_straddle_the_blocks_that_are_read() {
+    // A row has seven bytes, so over seven blocks each of its bytes comes last in one.
+    let file = format!("a\r\n{}", "😀x\r\n".repeat(80_000));
+    assert!(echo(&file, "--keep-empty-rows").output() == file.replace('\r', ""));
+    echo([file.as_bytes(), b"\xf0\x9f"].concat(), "").fails_with("line 80002 is not UTF-8");
+    echo(b"a\rb\r\xff\r", "").fails_with("line 3 is not UTF-8");
+}

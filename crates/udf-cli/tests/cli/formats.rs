@@ -101,6 +101,16 @@ fn json_keys_get_the_type_that_holds_all_their_values() {
 }
 
 #[test]
+fn json_keys_may_come_in_any_order_and_lines_end_in_any_way() {
+    for end in ["\n", "\r\n", "\r"] {
+        let file =
+            [r#"{"a":1,"b":"x"}"#, r#"{"b":"\"y\u00e9","a":2}"#, r#"{"c":3,"a":4}"#].join(end);
+        let output = Folder::with("in.jsonl", file).udf("run echo in.jsonl --args c,b").output();
+        assert_eq!(output, "c,b\n,x\n,\"\"\"yé\"\n3,\n");
+    }
+}
+
+#[test]
 fn bad_json_is_named_by_its_line() {
     for (file, cause) in [
         ("{\"x\":1}\n\n{\"x\":\"one\"}\n", "line 3, column \"x\""),

@@ -5,6 +5,7 @@ mod bytes;
 mod csv;
 mod infer;
 mod json;
+mod lines;
 mod parquet;
 mod spelling;
 mod text;

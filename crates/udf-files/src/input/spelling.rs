@@ -9,6 +9,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray};
 use udf_types::{Column, SqlType, TextFormat, Tz, ValueError};
 
+use crate::bytes_of;
+
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(super) enum DateOrder {
     /// The day comes first
@@ -96,7 +98,7 @@ impl Spelling {
             MarkEvidence::Semicolons => DecimalMark::Comma,
             MarkEvidence::None => DecimalMark::Point,
         };
-        if !texts.value_data().iter().any(|byte| b".,".contains(byte)) {
+        if memchr::memchr2(b'.', b',', bytes_of(texts)).is_none() {
             return habit;
         }
         let marks = || texts.iter().flatten().filter_map(decimal_mark);
@@ -153,6 +155,13 @@ struct YearLast<'a> {
 
 impl<'a> YearLast<'a> {
     fn parse(text: &'a str) -> Option<Self> {
+        if text
+            .as_bytes()
+            .first_chunk::<3>()
+            .is_some_and(|lead| lead.iter().all(u8::is_ascii_digit))
+        {
+            return None;
+        }
         let mut parts = text.trim().splitn(3, ['/', '-', '.']);
         let mut number = || parts.next().filter(|part| part.len() <= 2)?.parse().ok();
         let (first, second) = (number()?, number()?);

@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use arrow_array::ArrayRef;
 use arrow_array::builder::StringBuilder;
 use encoding_rs::Encoding;
@@ -11,9 +11,6 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::bytes::Stream;
 use super::{BATCH_BYTES, BATCH_ROWS, Chunk, Chunks};
-
-/// The longest row of a text file. It also stops a quote that is never closed from filling memory.
-pub(super) const MAX_ROW_BYTES: usize = 64 << 20;
 
 pub(super) type Text = BufReader<Stream>;
 
@@ -33,15 +30,7 @@ pub(super) fn decode(
         .utf8_passthru(true)
         .strip_bom(true)
         .build(bytes);
-    BufReader::with_capacity(1 << 16, Box::new(decoder))
-}
-
-pub(super) fn not_utf8(line: u64) -> anyhow::Error {
-    anyhow!("line {line} is not UTF-8; name its encoding, for example with --encoding windows-1252")
-}
-
-pub(super) fn too_long(line: u64) -> anyhow::Error {
-    anyhow!("the row on line {line} is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20)
+    BufReader::new(Box::new(decoder))
 }
 
 /// Gathers rows of text cells.
@@ -53,6 +42,7 @@ pub(super) struct ChunkBuilder {
 
 impl ChunkBuilder {
     /// Adds a row. An empty cell is NULL.
+    #[inline]
     pub(super) fn push<'a>(&mut self, line: u64, cells: impl Iterator<Item = &'a str>) {
         for (column, cell) in self.columns.iter_mut().zip(cells) {
             column.append_option(Some(cell).filter(|cell| !cell.is_empty()));
@@ -68,14 +58,20 @@ pub(super) fn chunks(
     mut read_row: impl FnMut(&mut ChunkBuilder) -> Result<bool> + Send + 'static,
 ) -> Chunks {
     let mut has_more = true;
+    // A chunk is likely to be as large as the one before.
+    let (mut rows, mut text_bytes) = (0, vec![0; width]);
     let mut next = move || {
-        let columns = (0..width).map(|_| StringBuilder::with_capacity(0, 0)).collect();
-        let mut chunk = ChunkBuilder { columns, lines: Vec::new(), bytes: 0 };
+        let columns = text_bytes
+            .iter()
+            .map(|&bytes| StringBuilder::with_capacity(rows, bytes + bytes / 8))
+            .collect();
+        let mut chunk = ChunkBuilder { columns, lines: Vec::with_capacity(rows), bytes: 0 };
         while has_more && chunk.lines.len() < BATCH_ROWS && chunk.bytes < BATCH_BYTES {
             has_more = read_row(&mut chunk)?;
         }
+        rows = chunk.lines.len();
+        text_bytes = chunk.columns.iter().map(|cells| cells.values_slice().len()).collect();
         let columns = chunk.columns.iter_mut().map(|cells| Arc::new(cells.finish()) as ArrayRef);
-        let rows = chunk.lines.len();
         Ok((rows > 0).then(|| Chunk { columns: columns.collect(), rows, lines: Some(chunk.lines) }))
     };
     Box::new(std::iter::from_fn(move || next().transpose()))

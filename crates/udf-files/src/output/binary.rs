@@ -10,12 +10,18 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use parquet::schema::types::ColumnPath;
 use udf_types::{Column, SqlType, TextFormat, schema_of};
 
 use super::{Out, Writer};
 
 /// A row group stays in memory until it is written.
 const ROW_GROUP_BYTES: usize = 32 << 20;
+/// A column whose distinct values outgrow their dictionary is written plain from there on. Until then each value is
+/// hashed, and a dictionary takes many times its bytes in memory. All of them together get this much.
+const DICTIONARIES_BYTES: usize = 2 << 20;
+/// Plain numbers are short anyway.
+const NUMBER_DICTIONARY_BYTES: usize = 64 << 10;
 
 pub(super) fn arrow_file(out: Out, columns: &[Column]) -> Result<Box<dyn Writer>> {
     let schema = schema_of(columns);
@@ -51,12 +57,22 @@ pub(super) struct Parquet {
 impl Parquet {
     pub(super) fn new(out: Out, columns: Vec<Column>) -> Result<Self> {
         let schema = Arc::new(Schema::new(columns.iter().map(stored_field).collect::<Vec<_>>()));
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
-        let writer = ArrowWriter::try_new(out, Arc::clone(&schema), Some(properties.build()))?;
+        let writer = ArrowWriter::try_new(out, Arc::clone(&schema), Some(properties(&schema)))?;
         Ok(Self { writer, columns, schema })
     }
+}
+
+fn properties(schema: &Schema) -> WriterProperties {
+    let share = DICTIONARIES_BYTES / schema.fields().len().max(2);
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+        .set_dictionary_page_size_limit(share);
+    for field in schema.fields().iter().filter(|field| field.data_type().is_primitive()) {
+        let (path, limit) = (ColumnPath::from(field.name().as_str()), NUMBER_DICTIONARY_BYTES);
+        properties = properties.set_column_dictionary_page_size_limit(path, limit.min(share));
+    }
+    properties.build()
 }
 
 /// The field in which Parquet's readers get a column's values whole.

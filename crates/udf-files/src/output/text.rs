@@ -5,9 +5,11 @@ use std::io::{self, Write};
 use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
+use memchr::{memchr, memchr3};
 use udf_types::{Column, SqlType, TextFormat};
 
 use super::{Out, Writer};
+use crate::bytes_of;
 use crate::terminal::{Inert, retire_status};
 
 /// Spells names and values, inertly if a terminal will show them.
@@ -49,8 +51,15 @@ pub(super) fn row_count(texts: &[StringArray]) -> usize {
     texts.first().map_or(0, Array::len)
 }
 
+#[inline]
 pub(super) fn cell(texts: &StringArray, row: usize) -> Option<&str> {
     texts.is_valid(row).then(|| texts.value(row))
+}
+
+fn write_in_quotes(out: &mut Out, text: &str) -> io::Result<()> {
+    out.write_all(b"\"")?;
+    out.write_all(text.as_bytes())?;
+    out.write_all(b"\"")
 }
 
 /// CSV or TSV. NULL is an empty cell.
@@ -69,20 +78,22 @@ impl Separated {
 
     fn write_rows(&mut self, columns: &[StringArray]) -> io::Result<()> {
         let separator = self.separator;
-        let is_special = |byte: &u8| *byte == separator || matches!(byte, b'"' | b'\r' | b'\n');
-        let may_need_quotes: Vec<bool> =
-            columns.iter().map(|texts| texts.value_data().iter().any(is_special)).collect();
+        let needs_quotes = |bytes: &[u8]| {
+            memchr3(separator, b'"', b'\n', bytes).or_else(|| memchr(b'\r', bytes)).is_some()
+        };
+        let may_need_quotes: Vec<_> = columns.iter().map(bytes_of).map(needs_quotes).collect();
         for row in 0..row_count(columns) {
             // Readers skip a row that is only spaces and separators.
-            let is_blank =
-                columns.iter().all(|texts| cell(texts, row).is_none_or(|it| it.trim().is_empty()));
+            let is_blank = columns
+                .iter()
+                .all(|texts| cell(texts, row).unwrap_or_default().chars().all(char::is_whitespace));
             for (position, texts) in columns.iter().enumerate() {
                 if position > 0 {
                     self.out.write_all(&[separator])?;
                 }
                 let text = cell(texts, row).unwrap_or_default();
                 if (is_blank && position == 0)
-                    || (may_need_quotes[position] && text.as_bytes().iter().any(is_special))
+                    || (may_need_quotes[position] && needs_quotes(text.as_bytes()))
                 {
                     self.write_quoted(text)?;
                 } else {
@@ -95,7 +106,7 @@ impl Separated {
     }
 
     fn write_quoted(&mut self, text: &str) -> io::Result<()> {
-        text.split('"').try_for_each(|piece| write!(self.out, "\"{piece}\""))
+        text.split('"').try_for_each(|piece| write_in_quotes(&mut self.out, piece))
     }
 }
 
@@ -131,20 +142,42 @@ impl JsonLines {
     }
 }
 
+/// What a batch of one column needs to be JSON.
+enum JsonStyle {
+    Bare,
+    Quoted,
+    Escaped,
+}
+
+impl JsonStyle {
+    fn of((column, texts): (&Column, &StringArray)) -> Self {
+        let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+        match column.sql_type {
+            SqlType::Boolean | SqlType::Decimal { .. } | SqlType::Double => Self::Bare,
+            // Unlike `any`, this vectorises.
+            _ if bytes_of(texts).iter().fold(false, |has, &byte| has | is_special(byte)) => {
+                Self::Escaped
+            }
+            _ => Self::Quoted,
+        }
+    }
+}
+
 impl Writer for JsonLines {
     fn write(&mut self, arrays: &[ArrayRef]) -> Result<()> {
         let columns = self.cells.spell(arrays)?;
+        let styles = self.cells.columns.iter().zip(&columns).map(JsonStyle::of);
+        let styles: Vec<_> = styles.collect();
         self.cells.make_room();
         for row in 0..row_count(&columns) {
-            for ((lead, texts), column) in self.leads.iter().zip(&columns).zip(&self.cells.columns)
-            {
+            for ((lead, texts), style) in self.leads.iter().zip(&columns).zip(&styles) {
                 self.out.write_all(lead.as_bytes())?;
-                match (cell(texts, row), column.sql_type) {
-                    (Some(text), SqlType::Boolean | SqlType::Decimal { .. } | SqlType::Double) => {
-                        self.out.write_all(text.as_bytes())?;
-                    }
-                    (text, _) => {
-                        serde_json::to_writer(&mut self.out, &text).map_err(io::Error::from)?;
+                match (cell(texts, row), style) {
+                    (None, _) => self.out.write_all(b"null")?,
+                    (Some(text), JsonStyle::Bare) => self.out.write_all(text.as_bytes())?,
+                    (Some(text), JsonStyle::Quoted) => write_in_quotes(&mut self.out, text)?,
+                    (Some(text), JsonStyle::Escaped) => {
+                        serde_json::to_writer(&mut self.out, text).map_err(io::Error::from)?;
                     }
                 }
             }

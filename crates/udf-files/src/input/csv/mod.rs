@@ -10,8 +10,9 @@ use arrow_schema::{DataType, Field, Fields};
 
 use self::layout::{Clues, Layout};
 use self::records::{Record, Records};
+use super::lines::MAX_ROW_BYTES;
 use super::spelling::{DecimalMark, MarkEvidence};
-use super::text::{self, MAX_ROW_BYTES, Text};
+use super::text::{self, Text};
 use super::{Chunks, InputOptions, Table, number_in};
 use crate::Name;
 use crate::format::Format;

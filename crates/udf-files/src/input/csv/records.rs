@@ -1,13 +1,14 @@
 //! Records with the lines on which they start.
 //!
-//! `csv_core` splits the cells. It accepts any quoting, so the mistakes that would swallow rows are caught here.
+//! The CSV libraries accept any quoting. Here the mistakes that would swallow rows are errors.
 
-use std::io::BufRead;
+use std::io::Read;
+use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use anyhow::{Context, Result, ensure};
+use memchr::memchr;
 
-use crate::input::text::{self, MAX_ROW_BYTES};
+use crate::input::lines::{Lines, MAX_ROW_BYTES, too_long};
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
@@ -19,20 +20,21 @@ pub(super) struct Dialect {
 #[derive(Clone, Default)]
 pub(super) struct Record {
     pub line: u64,
+    /// The record as it was written, and then the contents of the cells in which quotes were doubled.
     text: String,
-    ends: Vec<usize>,
+    cells: Vec<Range<usize>>,
     has_quotes: bool,
 }
 
 impl Record {
     pub(super) fn len(&self) -> usize {
-        self.ends.len()
+        self.cells.len()
     }
 
     /// The cell at `position`, which is empty past the end.
+    #[inline]
     pub(super) fn cell(&self, position: usize) -> &str {
-        let Some(&end) = self.ends.get(position) else { return "" };
-        &self.text[position.checked_sub(1).map_or(0, |before| self.ends[before])..end]
+        self.cells.get(position).map_or("", |cell| &self.text[cell.clone()])
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
@@ -46,132 +48,100 @@ impl Record {
 
     /// Whether this is nothing but spaces and separators. A quoted empty cell was written on purpose.
     pub(super) fn is_blank(&self) -> bool {
-        !self.has_quotes && self.text.trim_start().is_empty()
+        !self.has_quotes && self.cells().all(|cell| cell.chars().all(char::is_whitespace))
+    }
+
+    /// What is left of the last line from `at` on, without its ending.
+    fn rest(&self, at: usize) -> &[u8] {
+        match &self.text.as_bytes()[at..] {
+            [rest @ .., b'\r', b'\n'] | [rest @ .., b'\r' | b'\n'] | rest => rest,
+        }
+    }
+
+    fn skip_spaces(&self, at: usize) -> usize {
+        at + self.text[at..].bytes().take_while(|&byte| byte == b' ').count()
+    }
+
+    fn check_size(&self) -> Result<()> {
+        ensure!(self.text.len() + size_of_val(&*self.cells) < MAX_ROW_BYTES, too_long(self.line));
+        Ok(())
     }
 }
 
 pub(super) struct Records<R> {
-    text: R,
-    splitter: Reader,
+    lines: Lines<R>,
     dialect: Dialect,
-    /// The cells of the record so far fill the first `length` bytes.
-    cells: Vec<u8>,
-    length: usize,
-    line: u64,
-    follows_cr: bool,
+    /// The cells of the present record in which quotes are doubled.
+    escaped: Vec<usize>,
 }
 
-impl<R: BufRead> Records<R> {
+impl<R: Read> Records<R> {
     pub(super) fn new(text: R, dialect: Dialect) -> Self {
-        let splitter = ReaderBuilder::new().delimiter(dialect.separator).build();
-        let cells = vec![0; 1 << 10];
-        Self { text, splitter, dialect, cells, length: 0, line: 1, follows_cr: false }
+        Self { lines: Lines::new(text), dialect, escaped: Vec::new() }
     }
 
-    /// Reads the next record; an empty line is one without cells. Returns false at the end.
+    /// Reads the next record; an empty line is one empty cell. Returns false at the end.
     pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
-        if std::mem::take(&mut self.follows_cr) && self.peek()? == Some(b'\n') {
-            self.text.consume(1);
+        let Some((text, line)) = self.lines.next()? else { return Ok(false) };
+        text.clone_into(&mut record.text);
+        record.cells.clear();
+        (record.line, record.has_quotes) = (line, false);
+        let mut end = self.read_cell(record, 0)?;
+        while !record.rest(end).is_empty() {
+            record.check_size()?;
+            end = self.read_cell(record, end + 1)?;
         }
-        record.line = self.line;
-        record.text.clear();
-        record.ends.clear();
-        record.has_quotes = false;
-        self.length = 0;
-        match self.peek()? {
-            None => return Ok(false),
-            Some(end @ (b'\r' | b'\n')) => {
-                self.text.consume(1);
-                self.follows_cr = end == b'\r';
-            }
-            Some(_) => while !self.read_cell(record)? {},
+        while let Some(position) = self.escaped.pop() {
+            let (start, contents) =
+                (record.text.len(), record.cell(position).replace("\"\"", "\""));
+            record.text.push_str(&contents);
+            record.cells[position] = start..record.text.len();
         }
-        self.line += 1;
-        let cells = str::from_utf8(&self.cells[..self.length]).ok();
-        let cells = cells.filter(|text| record.ends.iter().all(|&end| text.is_char_boundary(end)));
-        record.text.push_str(cells.ok_or_else(|| text::not_utf8(record.line))?);
         Ok(true)
     }
 
-    fn peek(&mut self) -> Result<Option<u8>> {
-        Ok(self.text.fill_buf()?.first().copied())
+    /// Returns where the cell ends: at a separator, or at the end of a line.
+    #[inline(always)]
+    fn read_cell(&mut self, record: &mut Record, at: usize) -> Result<usize> {
+        let Dialect { separator, is_padded } = self.dialect;
+        let start = if is_padded { record.skip_spaces(at) } else { at };
+        let rest = record.rest(start);
+        if rest.first() == Some(&b'"') {
+            return self.read_quoted(record, start + 1);
+        }
+        let cell = &rest[..memchr(separator, rest).unwrap_or(rest.len())];
+        let (end, contents) =
+            (start + cell.len(), if is_padded { cell.trim_ascii_end() } else { cell });
+        record.cells.push(start..start + contents.len());
+        Ok(end)
     }
 
-    /// Returns whether the cell is the record's last.
-    fn read_cell(&mut self, record: &mut Record) -> Result<bool> {
-        while self.dialect.is_padded && self.peek()? == Some(b' ') {
-            self.text.consume(1);
-        }
-        let first = self.peek()?;
-        if record.ends.is_empty() && matches!(first, None | Some(b'\r' | b'\n')) {
-            // A line of padding, which the splitter would skip without counting it.
-            self.follows_cr = first == Some(b'\r');
-            self.text.consume(first.iter().len());
-            return Ok(true);
-        }
-        let (start, is_quoted) = (self.length, first == Some(b'"'));
-        let mut quotes = Quotes::default();
-        let is_last = loop {
-            let buffered = self.text.fill_buf()?;
-            let is_at_end = buffered.is_empty();
-            let input = if is_at_end { b"\n" } else { buffered };
-            let (result, read, written) =
-                self.splitter.read_field(input, &mut self.cells[self.length..]);
-            self.length += written;
-            let is_whole = matches!(result, ReadFieldResult::Field { .. });
-            if is_quoted {
-                quotes.follow(&input[..read - usize::from(is_whole)]);
-            }
-            self.follows_cr = input[..read].ends_with(b"\r");
-            self.text.consume(if is_at_end { 0 } else { read });
-            let size = self.length + size_of_val(&*record.ends);
-            ensure!(size < MAX_ROW_BYTES, text::too_long(record.line));
-            match result {
-                ReadFieldResult::Field { record_end } => break record_end,
-                ReadFieldResult::OutputFull => self.cells.resize(self.cells.len() * 2, 0),
-                _ if is_at_end => bail!("line {} opens a quote that is never closed", self.line),
-                _ => {}
+    /// Reads on from after the opening quote, through as many lines as the cell takes.
+    fn read_quoted(&mut self, record: &mut Record, start: usize) -> Result<usize> {
+        let (line, mut searched, mut is_escaped) = (self.lines.number(), start, false);
+        let closing = loop {
+            let rest = &record.text.as_bytes()[searched..];
+            match memchr(b'"', rest) {
+                Some(at) if rest.get(at + 1) != Some(&b'"') => break searched + at,
+                Some(at) => (searched, is_escaped) = (searched + at + 2, true),
+                None => {
+                    searched = record.text.len();
+                    let unclosed = || format!("line {line} opens a quote that is never closed");
+                    record.text.push_str(self.lines.next()?.with_context(unclosed)?.0);
+                    record.check_size()?;
+                }
             }
         };
+        self.escaped.extend(is_escaped.then_some(record.len()));
+        record.cells.push(start..closing);
+        record.has_quotes = true;
+        let separator = self.dialect.separator;
+        let end = if separator == b' ' { closing + 1 } else { record.skip_spaces(closing + 1) };
         ensure!(
-            !quotes.has_stray_text,
-            "line {}, cell {} goes on after its closing quote; within quotes, write \" as \"\"",
-            self.line,
-            record.len() + 1
+            record.rest(end).first().is_none_or(|&next| next == separator),
+            "line {line}, cell {} goes on after its closing quote; within quotes, write \" as \"\"",
+            record.len()
         );
-        self.line += quotes.line_breaks;
-        self.length -= quotes.trailing_spaces;
-        if self.dialect.is_padded && !is_quoted {
-            self.length = start + self.cells[start..self.length].trim_ascii_end().len();
-        }
-        record.has_quotes |= is_quoted;
-        record.ends.push(self.length);
-        Ok(is_last)
-    }
-}
-
-/// What a quoted cell holds besides its text.
-#[derive(Default)]
-struct Quotes {
-    is_open: bool,
-    previous: u8,
-    line_breaks: u64,
-    trailing_spaces: usize,
-    has_stray_text: bool,
-}
-
-impl Quotes {
-    fn follow(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            match byte {
-                b'"' if self.trailing_spaces == 0 => self.is_open = !self.is_open,
-                b' ' if !self.is_open => self.trailing_spaces += 1,
-                _ if !self.is_open => self.has_stray_text = true,
-                b'\r' => self.line_breaks += 1,
-                b'\n' if self.previous != b'\r' => self.line_breaks += 1,
-                _ => {}
-            }
-            self.previous = byte;
-        }
+        Ok(end)
     }
 }

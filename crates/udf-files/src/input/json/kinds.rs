@@ -30,13 +30,14 @@ impl Kinds {
 
     fn observe_number(&mut self, number: &str) {
         let significand = significand(number);
-        let (whole, fraction) = significand.split_once('.').unwrap_or((significand, ""));
+        let whole = significand.bytes().take_while(u8::is_ascii_digit).count();
+        let fraction = significand.len().saturating_sub(whole + 1);
         let has_exponent = significand.len() < number.len();
         self.has_numbers = true;
         self.has_exponents |= has_exponent;
-        self.whole_digits = self.whole_digits.max(whole.len());
-        self.scale = self.scale.max(fraction.len());
-        if has_exponent || whole.len() + fraction.len() > SAFE_DOUBLE_DIGITS {
+        self.whole_digits = self.whole_digits.max(whole);
+        self.scale = self.scale.max(fraction);
+        if has_exponent || whole + fraction > SAFE_DOUBLE_DIGITS {
             self.outgrows_double = self.outgrows_double || !survives_as_double(number);
         }
     }
@@ -57,13 +58,13 @@ impl Kinds {
 }
 
 fn significand(number: &str) -> &str {
-    number.split(['e', 'E']).next().unwrap_or(number)
+    &number[..number.bytes().take_while(|byte| !matches!(byte, b'e' | b'E')).count()]
 }
 
 fn survives_as_double(number: &str) -> bool {
     fn digits(number: &str) -> impl Iterator<Item = u8> {
         significand(number).trim_matches(['0', '.']).bytes().filter(u8::is_ascii_digit)
     }
-    let prints_alike = |value| digits(ryu::Buffer::new().format(value)).eq(digits(number));
+    let prints_alike = |value| digits(zmij::Buffer::new().format(value)).eq(digits(number));
     number.parse().is_ok_and(|value: f64| value.is_finite() && prints_alike(value))
 }
