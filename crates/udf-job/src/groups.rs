@@ -1,19 +1,17 @@
 //! Brings the rows of each group together, in order.
-//!
-//! The sort carries three things: the whole key in Arrow's row format, the group's part of it if there is more, and
-//! the arguments. The group columns come back out of the key, once for each group.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{ArrayRef, BinaryArray, Float64Array, RecordBatch};
-use arrow_row::{RowConverter, SortField};
-use arrow_schema::{DataType, SchemaRef, SortOptions};
-use udf_types::{Column, schema_of};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use arrow_schema::SortOptions;
 
-use crate::sort::sort;
+use udf_calls::db::GroupFinder;
+use udf_types::{Column, SqlType, schema_of};
+
+use crate::sort::{Key, sort};
 use crate::{NumberReader, Piece, Pieces};
 
 const ASCENDING: SortOptions = SortOptions { descending: false, nulls_first: false };
@@ -40,39 +38,27 @@ impl Grouping {
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
         memory: usize,
     ) -> Result<Pieces> {
+        let arguments: Vec<_> = (0..self.arguments).collect();
         if self.group_by.is_empty() && self.order_by.is_empty() {
-            return Ok(one_group(batches, (0..self.arguments).collect()));
+            return Ok(one_group(batches, arguments));
         }
+        let mut carried =
+            Carried { columns, sources: arguments.iter().map(|&at| (at, Form::Plain)).collect() };
         let ascending = |&position| SortKey { position, options: ASCENDING, numbers: None };
-        let group_keys: Vec<_> = self.group_by.iter().map(ascending).collect();
-        let mut encoders = vec![KeyEncoder::new([&*group_keys, &self.order_by].concat(), columns)?];
-        if !self.group_by.is_empty() && !self.order_by.is_empty() {
-            encoders.push(KeyEncoder::new(group_keys, columns)?);
-        }
-        let keyed = batches.map(|batch| {
-            let batch = batch?;
-            let keys = encoders.iter().map(|encoder| encoder.encode(&batch));
-            let arguments = batch.columns()[..self.arguments].iter().cloned().map(Ok);
-            let arrays = keys.chain(arguments).collect::<Result<Vec<_>>>()?;
-            let arrays = arrays.into_iter().map(|array| ("", array, true));
-            Ok(RecordBatch::try_from_iter_with_nullable(arrays)?)
-        });
-        let sorted = sort(keyed, memory)?;
-
-        let arguments: Vec<_> = (encoders.len()..).take(self.arguments).collect();
+        let keys = self.group_by.iter().map(ascending).chain(self.order_by);
+        let keys: Arc<[_]> = keys.flat_map(|key| carried.keys_for(key)).collect();
+        let sorted = sort(batches.map(|batch| carried.of(&batch?)), Arc::clone(&keys), memory)?;
         if self.group_by.is_empty() {
             return Ok(one_group(sorted, arguments));
         }
+
         let group_columns: Vec<_> = self.group_by.iter().map(|&at| columns[at].clone()).collect();
-        let key_position = encoders.len() - 1;
-        let mut finder = GroupFinder {
-            converter: encoders.swap_remove(key_position).converter,
-            schema: schema_of(&group_columns),
-            starts: GroupStarts::default(),
-        };
+        let (schema, mut finder) = (schema_of(&group_columns), GroupFinder::default());
         Ok(Box::new(sorted.map(move |batch| {
             let batch = batch?;
-            let (starts, keys) = finder.find(batch.column(key_position).as_binary())?;
+            let keys = keys[..group_columns.len()].iter().map(|key| batch.column(key.position));
+            let keys = RecordBatch::try_new(Arc::clone(&schema), keys.cloned().collect())?;
+            let (starts, keys) = finder.find(&keys)?;
             Ok(Piece::Groups { arguments: batch.project(&arguments)?, starts, keys: Some(keys) })
         })))
     }
@@ -89,78 +75,57 @@ fn one_group(
     }))
 }
 
-/// Makes bytes that compare as the keys do.
-struct KeyEncoder {
-    keys: Vec<SortKey>,
-    converter: RowConverter,
+/// The columns that go through the sort: the arguments, and then the keys that are not among them.
+struct Carried<'a> {
+    columns: &'a [Column],
+    /// For each, a position among the columns that are read.
+    sources: Vec<(usize, Form)>,
 }
 
-impl KeyEncoder {
-    fn new(keys: Vec<SortKey>, columns: &[Column]) -> Result<Self> {
-        let fields = keys.iter().flat_map(|key| {
-            let number = key.numbers.map(|_| DataType::Float64);
-            let types = number.into_iter().chain([columns[key.position].sql_type.data_type()]);
-            types.map(|data_type| SortField::new_with_options(data_type, key.options))
-        });
-        Ok(Self { converter: RowConverter::new(fields.collect())?, keys })
+#[derive(Clone, Copy)]
+enum Form {
+    Plain,
+    /// Doubles with 0 for -0, which SQL holds equal.
+    OneZero,
+    /// The numbers that texts spell, and infinity for other texts.
+    Numbers(NumberReader),
+}
+
+impl Carried<'_> {
+    fn keys_for(&mut self, SortKey { position, options, numbers }: SortKey) -> Vec<Key> {
+        let is_double = self.columns[position].sql_type == SqlType::Double;
+        let own_form = if is_double { Form::OneZero } else { Form::Plain };
+        let forms = numbers.map(Form::Numbers).into_iter().chain([own_form]);
+        forms.map(|form| Key { position: self.carry(position, form), options }).collect()
     }
 
-    fn encode(&self, batch: &RecordBatch) -> Result<ArrayRef> {
-        let mut arrays: Vec<ArrayRef> = Vec::new();
-        for key in &self.keys {
-            let array = batch.column(key.position);
-            if let Some(number_in) = key.numbers {
-                let texts = array.as_string::<i32>().iter();
-                let numbers = texts.map(|text| Some(number_in(text?).unwrap_or(f64::INFINITY)));
-                arrays.push(Arc::new(numbers.collect::<Float64Array>()));
+    fn carry(&mut self, position: usize, form: Form) -> usize {
+        let is_same = |&(at, other): &(usize, Form)| {
+            at == position && matches!((form, other), (Form::Plain, Form::Plain))
+        };
+        self.sources.iter().position(is_same).unwrap_or_else(|| {
+            self.sources.push((position, form));
+            self.sources.len() - 1
+        })
+    }
+
+    fn of(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let arrays = self.sources.iter().map(|&(at, form)| ("", form.of(batch.column(at)), true));
+        Ok(RecordBatch::try_from_iter_with_nullable(arrays)?)
+    }
+}
+
+impl Form {
+    fn of(self, column: &ArrayRef) -> ArrayRef {
+        let doubles: Float64Array = match self {
+            Self::Plain => return Arc::clone(column),
+            Self::OneZero => column.as_primitive::<Float64Type>().unary(|value| value + 0.0),
+            Self::Numbers(number_in) => {
+                Float64Array::from_unary(column.as_string::<i32>(), |text| {
+                    number_in(text).unwrap_or(f64::INFINITY)
+                })
             }
-            arrays.push(match array.as_primitive_opt::<Float64Type>() {
-                // Adding zero turns -0 into 0, which SQL holds equal.
-                Some(doubles) => Arc::new(doubles.unary::<_, Float64Type>(|value| value + 0.0)),
-                None => Arc::clone(array),
-            });
-        }
-        Ok(Arc::new(self.converter.convert_columns(&arrays)?.try_into_binary()?))
-    }
-}
-
-/// Finds where the key changes in sorted rows, from one batch to the next.
-#[derive(Debug, Default)]
-struct GroupStarts {
-    /// Empty at first, which no key in Arrow's row format is.
-    last_key: Vec<u8>,
-}
-
-impl GroupStarts {
-    /// The rows of the next batch at which groups start, given each row's key in Arrow's row format.
-    fn find<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) -> Vec<usize> {
-        let mut previous = self.last_key.as_slice();
-        let mut starts = Vec::new();
-        for (row, key) in keys.enumerate() {
-            if key != previous {
-                starts.push(row);
-                previous = key;
-            }
-        }
-        self.last_key = previous.to_vec();
-        starts
-    }
-}
-
-struct GroupFinder {
-    converter: RowConverter,
-    schema: SchemaRef,
-    starts: GroupStarts,
-}
-
-impl GroupFinder {
-    /// The rows at which groups start, and those groups' columns.
-    fn find(&mut self, keys: &BinaryArray) -> Result<(Vec<usize>, RecordBatch)> {
-        let starts = self.starts.find(keys.iter().flatten());
-        let parser = self.converter.parser();
-        let firsts = starts.iter().map(|&row| parser.parse(keys.value(row)));
-        let groups =
-            RecordBatch::try_new(Arc::clone(&self.schema), self.converter.convert_rows(firsts)?)?;
-        Ok((starts, groups))
+        };
+        Arc::new(doubles)
     }
 }

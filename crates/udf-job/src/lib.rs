@@ -17,5 +17,5 @@ pub use names::{List, Name, OrderTerm, distinct_names};
 pub use piece::{Piece, Pieces};
 pub use plan::{Choices, NumberReader, Plan, Selection};
 pub use runner::Runner;
-pub use script::{Script, Wanted, is_sql_file, read_statements, read_text};
+pub use script::{Script, Wanted, read_statements, read_text};
 pub use words::Interface;

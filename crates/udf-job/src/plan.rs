@@ -150,7 +150,7 @@ impl Plan {
         is_one_group.then(|| results.iter().map(null).collect())
     }
 
-    /// Takes batches of 1 to 65,535 rows, with a column for each selection. Any further ones are kept verbatim.
+    /// Takes batches that are not empty, with a column for each selection. Any further ones are kept verbatim.
     ///
     /// If they need sorting, all are read before this returns, and what does not fit `memory` bytes goes to disk.
     pub fn pieces(

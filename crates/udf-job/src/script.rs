@@ -198,7 +198,7 @@ impl From<&CreateScript> for Script {
 }
 
 /// Whether a script's name is the path of a file instead.
-pub fn is_sql_file(name: &str) -> bool {
+fn is_sql_file(name: &str) -> bool {
     Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
 }
 

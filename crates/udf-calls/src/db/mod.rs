@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod feeder;
+mod group_finder;
 mod input;
 mod judge;
 mod large_values;
@@ -11,6 +12,7 @@ mod run;
 mod spool;
 
 pub use callbacks::Callbacks;
+pub use group_finder::GroupFinder;
 pub use input::Input;
 pub use large_values::{LargeValues, ValueScope};
 pub use run::{Output, RunStream};

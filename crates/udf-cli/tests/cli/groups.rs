@@ -79,6 +79,42 @@ fn a_spilled_sort_is_complete_and_stable() {
 }
 
 #[test]
+fn every_type_sorts_by_value_in_memory_and_spilled() {
+    const ROWS: u64 = 40_000;
+    let huge = "9".repeat(30);
+    // Each list ascends, and its neighbours differ as late in their bytes as they can.
+    for (sql_type, values) in [
+        ("BOOLEAN", "false|true"),
+        ("DECIMAL(9,2)", "-9999999.99|-0.01|0|0.01|9999999.99"),
+        ("DECIMAL(18,0)", "-999999999999999999|-1|0|1|4294967296|999999999999999999"),
+        (
+            "DECIMAL(36,0)",
+            &format!("-{huge}|-1|0|18446744073709551615|18446744073709551616|{huge}"),
+        ),
+        ("DOUBLE", "-1e300|-1.5|-1e-300|0|1|1.0000000000000002|1e300"),
+        ("VARCHAR(20)", "a|abcdefg|abcdefg\0|abcdefga|abcdefgabcdefg|abcdefgabcdefga|b|é"),
+        ("DATE", "0001-01-01|1969-12-31|1970-01-01|9999-12-31"),
+        ("TIMESTAMP(6)", "0001-01-01|1970-01-01|1970-01-01 00:00:00.000001|9999-12-31"),
+        ("INTERVAL YEAR TO MONTH", "-1-00|0-00|0-01"),
+        ("INTERVAL DAY TO SECOND", "-1 00:00:01|-1 00:00:00|-0 00:00:01|0 23:00:00|1 00:00:00"),
+        ("HASHTYPE(8 BYTE)", "0000000000000000|0000000000000001|00000000000001ff|ff00000000000000"),
+        ("GEOMETRY", "POINT (0 0)|POINT (0 2)|LINESTRING EMPTY"),
+    ] {
+        let values: Vec<_> = values.split('|').chain([""]).collect();
+        let rank = |row| shuffled(row, ROWS) as usize / 7 % values.len();
+        let input: String = (0..ROWS).map(|row| format!("{},{row}\n", values[rank(row)])).collect();
+        for (order, memory, sign) in [("k", 192, 1), ("k DESC NULLS FIRST", 1, -1)] {
+            let mut rows: Vec<_> = (0..ROWS).collect();
+            rows.sort_by_key(|&row| sign * rank(row) as i64);
+            let expected = rows.iter().map(u64::to_string).collect::<Vec<_>>().join(" ");
+            let options =
+                format!("--types 'k {sql_type}' --order-by '{order}' --sort-memory {memory}");
+            assert!(order_of(&format!("k,x\n{input}"), &options) == expected, "{options}");
+        }
+    }
+}
+
+#[test]
 fn more_runs_than_one_merge_takes() {
     // Each row fills a batch, and each batch a run.
     let padding = "k".repeat(1 << 20);

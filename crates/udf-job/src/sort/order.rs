@@ -4,88 +4,69 @@ use std::ops::Range;
 
 use anyhow::Result;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BinaryArray, RecordBatch};
-use arrow_select::interleave::interleave_record_batch;
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow_buffer::OffsetBuffer;
+use arrow_select::concat::concat;
+use arrow_select::take::take_record_batch;
 
-/// The most batches that one ordering takes, and the most rows in each.
-pub(super) const MAX_PARTS: usize = 1 << 16;
+use super::Key;
+use super::digits::Digits;
+
 const MAX_BLOCK_ROWS: usize = 1 << 14;
+/// From this many rows on, counting is faster than comparing.
+const RADIX_ROWS: usize = 256;
 
-/// The key column of a batch that is being sorted.
-pub(super) fn keys_of(batch: &RecordBatch) -> &BinaryArray {
-    batch.column(0).as_binary()
+/// A row, and the part of its key by which it is being sorted.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    bits: u32,
+    row: u32,
 }
 
-/// A row's place in the order.
-///
-/// From the top: eight bytes of its key, its batch, its row, and its size. So one comparison of integers orders
-/// two rows without touching their keys, and keeps equal ones as they came.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Entry(u128);
-
-impl Entry {
-    fn new(part: usize, row: usize, bytes: u32) -> Self {
-        Self((part as u128) << 48 | (row as u128) << 32 | u128::from(bytes))
-    }
-
-    fn digit(self) -> u64 {
-        (self.0 >> 64) as u64
-    }
-
-    fn set_digit(&mut self, digit: u64) {
-        self.0 = u128::from(digit) << 64 | u128::from(self.0 as u64);
-    }
-
-    fn place(self) -> (usize, usize) {
-        (usize::from((self.0 >> 48) as u16), usize::from((self.0 >> 32) as u16))
-    }
-
-    fn bytes(self) -> usize {
-        self.0 as u32 as usize
-    }
+/// The bytes that the rows of a batch take up.
+pub(super) struct RowSizes {
+    fixed: usize,
+    texts: Vec<OffsetBuffer<i32>>,
 }
 
-/// The bytes that each row takes up.
-pub(super) fn row_sizes(batch: &RecordBatch) -> Vec<u32> {
-    let widths = batch.columns().iter().map(|column| match column.as_fixed_size_binary_opt() {
-        Some(hashes) => hashes.value_length().unsigned_abs(),
-        None => column.data_type().primitive_width().unwrap_or(size_of::<i32>()) as u32,
-    });
-    let mut sizes = vec![widths.sum::<u32>(); batch.num_rows()];
-    for column in batch.columns() {
-        let offsets = (column.as_string_opt::<i32>().map(|texts| texts.offsets()))
-            .or(column.as_binary_opt::<i32>().map(|bytes| bytes.offsets()));
-        if let Some(offsets) = offsets {
-            for (size, length) in sizes.iter_mut().zip(offsets.lengths()) {
-                *size = size.saturating_add(length as u32);
-            }
+impl RowSizes {
+    pub(super) fn new(batch: &RecordBatch) -> Self {
+        let width = |column: &ArrayRef| match column.as_fixed_size_binary_opt() {
+            Some(hashes) => hashes.value_length().unsigned_abs() as usize,
+            None => column.data_type().primitive_width().unwrap_or(size_of::<i32>()),
+        };
+        let offsets = |column: &ArrayRef| {
+            (column.as_string_opt::<i32>().map(|texts| texts.offsets().clone()))
+                .or(column.as_binary_opt::<i32>().map(|bytes| bytes.offsets().clone()))
+        };
+        let columns = batch.columns().iter();
+        Self {
+            fixed: columns.clone().map(width).sum(),
+            texts: columns.filter_map(offsets).collect(),
         }
     }
-    sizes
+
+    pub(super) fn of(&self, rows: Range<usize>) -> usize {
+        let texts = self.texts.iter().map(|offsets| offsets[rows.end] - offsets[rows.start]);
+        self.fixed * rows.len() + texts.map(|bytes| bytes as usize).sum::<usize>()
+    }
 }
 
 /// The rows of some batches in order, as blocks of a bounded size.
 pub(super) struct Ordered {
-    parts: Vec<RecordBatch>,
-    entries: Vec<Entry>,
-    done: usize,
+    rows: RecordBatch,
+    sizes: RowSizes,
+    entries: std::vec::IntoIter<Entry>,
     block_bytes: usize,
 }
 
 impl Ordered {
-    pub(super) fn new(parts: Vec<RecordBatch>, block_bytes: usize) -> Self {
-        let mut entries = Vec::with_capacity(parts.iter().map(RecordBatch::num_rows).sum());
-        for (part, batch) in parts.iter().enumerate() {
-            assert!(part.max(batch.num_rows()) < MAX_PARTS, "an entry cannot hold this place");
-            let sizes = row_sizes(batch).into_iter().enumerate();
-            entries.extend(sizes.map(|(row, bytes)| Entry::new(part, row, bytes)));
-        }
-        let keys: Vec<_> = parts.iter().map(keys_of).collect();
-        sort(&mut entries, |entry| {
-            let (part, row) = entry.place();
-            keys[part].value(row)
-        });
-        Self { parts, entries, done: 0, block_bytes }
+    /// Takes at least one batch.
+    pub(super) fn new(parts: Vec<RecordBatch>, keys: &[Key], block_bytes: usize) -> Result<Self> {
+        let rows = joined(parts)?;
+        let digits = keys.iter().map(|key| Digits::new(rows.column(key.position), key.options));
+        let entries = sorted(rows.num_rows(), &digits.collect::<Vec<_>>()).into_iter();
+        Ok(Self { sizes: RowSizes::new(&rows), rows, entries, block_bytes })
     }
 }
 
@@ -93,57 +74,82 @@ impl Iterator for Ordered {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut bytes = 0;
-        let block = self.entries[self.done..].iter().take(MAX_BLOCK_ROWS).take_while(|entry| {
-            let has_room = bytes < self.block_bytes;
-            bytes += entry.bytes();
-            has_room
-        });
-        let places: Vec<_> = block.map(|entry| entry.place()).collect();
-        self.done += places.len();
-        let parts: Vec<_> = self.parts.iter().collect();
-        (!places.is_empty()).then(|| Ok(interleave_record_batch(&parts, &places)?))
+        let (mut block, mut bytes) =
+            (Vec::with_capacity(self.entries.len().min(MAX_BLOCK_ROWS)), 0);
+        while block.len() < MAX_BLOCK_ROWS
+            && bytes < self.block_bytes
+            && let Some(Entry { row, .. }) = self.entries.next()
+        {
+            bytes += self.sizes.of(row as usize..row as usize + 1);
+            block.push(row);
+        }
+        (bytes > 0).then(|| Ok(take_record_batch(&self.rows, &UInt32Array::from(block))?))
     }
 }
 
-/// Sorts by eight bytes at a time, from the first byte in which the keys differ. No key is the start of another.
-fn sort<'a>(entries: &mut [Entry], key: impl Fn(Entry) -> &'a [u8]) {
-    let mut unsorted: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), 0)];
-    while let Some((range, depth)) = unsorted.pop() {
-        let mut start = range.start;
-        let tied = &mut entries[range];
-        let Some(&first) = tied.first() else { continue };
-        let mut shared = &key(first)[depth..];
-        let mut longest = 0;
-        for &entry in &*tied {
-            let rest = &key(entry)[depth..];
-            longest = longest.max(rest.len());
-            if !rest.starts_with(shared) {
-                shared = &shared[..shared.iter().zip(rest).take_while(|(a, b)| a == b).count()];
-            }
+/// One batch of all. It frees each column's parts before it copies the next.
+fn joined(parts: Vec<RecordBatch>) -> Result<RecordBatch> {
+    let schema = parts[0].schema();
+    let mut parts: Vec<_> = parts.into_iter().map(|it| it.into_parts().1.into_iter()).collect();
+    let columns = schema.fields().iter().map(|_| {
+        let column: Vec<_> = parts.iter_mut().filter_map(Iterator::next).collect();
+        concat(&column.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    });
+    let columns = columns.collect::<Result<_, _>>()?;
+    Ok(RecordBatch::try_new(schema, columns)?)
+}
+
+/// A digit of one of the keys.
+#[derive(Clone, Copy)]
+struct Place {
+    key: usize,
+    depth: usize,
+}
+
+impl Place {
+    fn first_of(key: usize, keys: &[Digits]) -> Option<Self> {
+        Some(Self { key, depth: keys.get(key)?.first() })
+    }
+
+    fn next(self, entry: Entry, keys: &[Digits]) -> Option<Self> {
+        match keys[self.key].goes_on(entry.row as usize, self.depth) {
+            true => Some(Self { depth: self.depth + 1, ..self }),
+            false => Self::first_of(self.key + 1, keys),
         }
-        if shared.len() == longest {
+    }
+}
+
+/// Sorts by the leading 32 bits in which a digit varies, and then each run of ties by what follows.
+fn sorted(rows: usize, keys: &[Digits]) -> Vec<Entry> {
+    let mut entries: Vec<_> = (0..rows as u32).map(|row| Entry { bits: 0, row }).collect();
+    let mut unsorted = vec![(0..rows, Place::first_of(0, keys))];
+    while let Some((range, place)) = unsorted.pop() {
+        let mut start = range.start;
+        let (tied @ [_, _, ..], Some(place)) = (&mut entries[range], place) else { continue };
+        let digit = |entry: &Entry| keys[place.key].at(entry.row as usize, place.depth);
+        let (least, most) =
+            tied.iter().map(digit).fold((u64::MAX, 0), |(a, z), it| (a.min(it), z.max(it)));
+        if least == most {
+            unsorted.push((start..start + tied.len(), place.next(tied[0], keys)));
             continue;
         }
-        let (from, deeper) = (depth + shared.len(), depth + shared.len() + size_of::<u64>());
-        tied.iter_mut().for_each(|entry| entry.set_digit(digit(key(*entry), from)));
-        tied.sort_unstable();
-        if deeper < depth + longest {
-            for ties in tied.chunk_by(|a, b| a.digit() == b.digit()) {
-                if ties.len() > 1 && key(ties[0]).len() > deeper {
-                    unsorted.push((start..start + ties.len(), deeper));
-                }
-                start += ties.len();
+        let dropped_bits = u32::BITS.saturating_sub((most - least).leading_zeros());
+        for entry in &mut *tied {
+            entry.bits = ((digit(entry) - least) >> dropped_bits) as u32;
+        }
+        match tied.len() {
+            RADIX_ROWS.. => radsort::sort_by_key(tied, |entry| entry.bits),
+            _ => tied.sort_unstable_by_key(|it| u64::from(it.bits) << 32 | u64::from(it.row)),
+        }
+        for ties in tied.chunk_by(|one, other| one.bits == other.bits) {
+            if let [first, _, ..] = *ties
+                && let next @ Some(_) =
+                    if dropped_bits > 0 { Some(place) } else { place.next(first, keys) }
+            {
+                unsorted.push((start..start + ties.len(), next));
             }
+            start += ties.len();
         }
     }
-}
-
-/// The eight bytes of `key` at `from`, with zeros past its end.
-fn digit(key: &[u8], from: usize) -> u64 {
-    match key[from..].first_chunk() {
-        Some(bytes) => u64::from_be_bytes(*bytes),
-        None => (key[from..].iter().zip((0..8).rev()))
-            .fold(0, |digit, (&byte, place)| digit | u64::from(byte) << (8 * place)),
-    }
+    entries
 }

@@ -1,14 +1,18 @@
 //! Sorted runs on disk, and their merging.
 
+use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{BufReader, Seek};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
+use arrow_ord::ord::make_comparator;
 
-use super::order::{Ordered, keys_of};
+use super::Key;
+use super::order::Ordered;
 
 /// Sorted rows in a file that has no name, so that it goes with the process however that ends.
 pub(super) struct Run(File);
@@ -42,22 +46,34 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn last_key(&self) -> &[u8] {
-        keys_of(&self.rest).value(self.rest.num_rows() - 1)
-    }
-
-    /// Takes the leading rows whose keys are `is_due`.
-    fn take_while(&mut self, is_due: impl Fn(&[u8]) -> bool) -> RecordBatch {
-        let (keys, rows) = (keys_of(&self.rest), self.rest.num_rows());
+    /// Takes the leading rows that are `is_due`.
+    fn take_while(&mut self, is_due: impl Fn(usize) -> bool) -> RecordBatch {
+        let rows = self.rest.num_rows();
         let (mut low, mut high) = (0, rows);
         while low < high {
             let middle = low.midpoint(high);
-            if is_due(keys.value(middle)) { low = middle + 1 } else { high = middle }
+            if is_due(middle) { low = middle + 1 } else { high = middle }
         }
         let due = self.rest.slice(0, low);
         self.rest = self.rest.slice(low, rows - low);
         due
     }
+}
+
+/// Compares any row of `block` to the last one of `bound`.
+fn comparing(
+    block: &RecordBatch,
+    bound: &RecordBatch,
+    keys: &[Key],
+) -> Result<impl Fn(usize) -> Ordering + use<>> {
+    let comparators = keys.iter().map(|&Key { position, options }| {
+        make_comparator(block.column(position), bound.column(position), options)
+    });
+    let (comparators, last) = (comparators.collect::<Result<Vec<_>, _>>()?, bound.num_rows() - 1);
+    Ok(move |row| {
+        let mut orders = comparators.iter().map(|compare| compare(row, last));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    })
 }
 
 /// The rows of several runs in order. Of equal rows, those of the earlier run come first.
@@ -66,40 +82,59 @@ impl Cursor {
 /// they fit the processor's cache.
 pub(super) struct Merge {
     cursors: Vec<Cursor>,
-    step: Ordered,
+    step: Option<Ordered>,
+    keys: Arc<[Key]>,
     block_bytes: usize,
 }
 
 impl Merge {
-    pub(super) fn new(runs: impl IntoIterator<Item = Run>, block_bytes: usize) -> Result<Self> {
+    pub(super) fn new(
+        runs: impl IntoIterator<Item = Run>,
+        keys: Arc<[Key]>,
+        block_bytes: usize,
+    ) -> Result<Self> {
         let open = |Run(file)| {
             let blocks = StreamReader::try_new_buffered(file, None)?;
             Ok(Cursor { rest: RecordBatch::new_empty(blocks.schema()), blocks })
         };
         let cursors = runs.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(Self { cursors, step: Ordered::new(Vec::new(), block_bytes), block_bytes })
+        Ok(Self { cursors, step: None, keys, block_bytes })
     }
 
     fn next_block(&mut self) -> Result<Option<RecordBatch>> {
-        if let Some(block) = self.step.next() {
+        if let Some(block) = self.step.as_mut().and_then(Ordered::next) {
             return block.map(Some);
         }
+        self.step = None;
         for cursor in self.cursors.iter_mut().filter(|cursor| cursor.rest.num_rows() == 0) {
             if let Some(block) = cursor.blocks.next() {
                 cursor.rest = block?;
             }
         }
         self.cursors.retain(|cursor| cursor.rest.num_rows() > 0);
-        let ends = self.cursors.iter().map(Cursor::last_key).zip(0..);
-        let Some((bound, bounding)) = ends.min().map(|(key, run)| (key.to_vec(), run)) else {
+        if self.cursors.is_empty() {
             return Ok(None);
-        };
-        // The bounding run's next block may repeat the bound, and later runs have to wait for those rows.
-        let parts = self.cursors.iter_mut().zip(0..).map(|(cursor, run)| {
-            cursor.take_while(|key| if run <= bounding { *key <= *bound } else { *key < *bound })
-        });
-        self.step = Ordered::new(parts.collect(), self.block_bytes);
-        self.step.next().transpose()
+        }
+        let bounding = self.earliest_to_end()?;
+        let bound = self.cursors[bounding].rest.clone();
+        let mut parts = Vec::with_capacity(self.cursors.len());
+        for (run, cursor) in self.cursors.iter_mut().enumerate() {
+            let compare = comparing(&cursor.rest, &bound, &self.keys)?;
+            // The bounding run's next block may repeat the bound, and later runs have to wait for those rows.
+            parts.push(cursor.take_while(|row| compare(row).then(run.cmp(&bounding)).is_le()));
+        }
+        self.step.insert(Ordered::new(parts, &self.keys, self.block_bytes)?).next().transpose()
+    }
+
+    fn earliest_to_end(&self) -> Result<usize> {
+        let mut earliest = 0;
+        for (run, Cursor { rest, .. }) in self.cursors.iter().enumerate().skip(1) {
+            let compare = comparing(rest, &self.cursors[earliest].rest, &self.keys)?;
+            if compare(rest.num_rows() - 1).is_lt() {
+                earliest = run;
+            }
+        }
+        Ok(earliest)
     }
 }
 
