@@ -17,7 +17,7 @@ mod process;
 mod source;
 
 #[cfg(all(doctest, feature = "tls"))]
-#[doc = include_str!("../../../docs/remote-runners.md")]
+#[doc = include_str!("../remote-runners.md")]
 mod manual {}
 
 #[cfg(feature = "tls")]

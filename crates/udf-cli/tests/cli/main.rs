@@ -9,7 +9,9 @@ mod formats;
 mod grants;
 mod groups;
 mod inspect;
+mod manuals;
 mod scripts;
+mod starting;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;

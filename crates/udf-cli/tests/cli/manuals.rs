@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::support::{Folder, Server, UDF};
 
 /// Runs the page's first block, and gives what its commands print. A server takes a free port, and
-/// the test waits for its first line where a reader would sleep.
+/// the test waits for it where a reader would sleep.
 fn run_block(page: &str) -> String {
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(page);
     let page = std::fs::read_to_string(page).unwrap();
@@ -19,10 +19,14 @@ fn run_block(page: &str) -> String {
             printed += &folder.udf(&line.replace("7400", &port)).output();
             continue;
         };
+        if let Some(socket) = line.strip_prefix("serve --listen unix:") {
+            servers.push((folder.serve(socket), None));
+            continue;
+        }
         let mut server = Server(folder.command(&line.replace("7400", "0")).spawn().unwrap());
         let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines();
         port = log.next().unwrap().unwrap().rsplit(':').next().unwrap().into();
-        servers.push((server, log));
+        servers.push((server, Some(log)));
     }
     printed
 }
