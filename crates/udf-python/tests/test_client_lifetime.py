@@ -179,3 +179,10 @@ def test_a_tls_address(udf, certificates, listening):
         assert udf_python.run("add", [(1, 2)], address=address, tls=certificates["db"]) == [(3,)]
         with pytest.raises(UsageError, match="needs tls="):
             udf_python.run("add", [(1, 2)], address=address)
+
+
+def test_the_runner_imports_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "signal.py").write_text("raise SystemExit('a stranger')")
+    monkeypatch.chdir(tmp_path)
+    with Runner() as runner:
+        assert runner.scripts() == []

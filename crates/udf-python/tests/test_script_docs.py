@@ -1,6 +1,9 @@
 """The examples in the manual of scripts."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from udf_python import run
@@ -11,6 +14,15 @@ SHARE, ORDERS_OF, SHOUT = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 
 def test_share(runner):
     assert runner.run(SHARE, [(1.0,), (3.0,)]) == [(1.0, 0.25), (3.0, 0.75)]
+
+
+def test_the_command_runs_share(udf, tmp_path):
+    (tmp_path / "share.sql").write_text(SHARE)
+    (tmp_path / "data.csv").write_text("x\n1\n3\n")
+    [command] = re.findall(r"^udf run .*", PAGE, re.MULTILINE)
+    path = os.pathsep.join([str(udf.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+    printed = subprocess.check_output(command, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path})
+    assert printed.decode().split() == ["x,share", "1.0,0.25", "3.0,0.75"]
 
 
 def test_orders_of():

@@ -72,6 +72,13 @@ def test_a_set_script_gets_whole_groups_in_its_order(session):
     assert rows(output) == sorted(expected, key=repr)
 
 
+def test_texts_that_are_one_value_of_their_declared_type_are_one_group(session):
+    frame = session.createDataFrame([("7", 1, 0), ("07", 1, 0), ("8", 1, 0)], "k string, j int, x int")
+    options = {"args": "x", "types": "k INT"}
+    assert rows(spark.run(COUNT, frame, group_by="k", **options)) == [(7, 2), (8, 1)]
+    assert rows(spark.run(COUNT, frame, group_by=["k", "j"], **options)) == [(7, 1, 2), (8, 1, 1)]
+
+
 def test_groups_and_empty_input_are_as_in_exasol(session):
     frame = session.sql("VALUES ('', 1), (NULL, 2), ('a', 3) AS t(k, x)").repartition(3)
     assert rows(spark.run(COUNT, frame, group_by="k")) == [("a", 1), (None, 2)]

@@ -5,14 +5,8 @@ import os
 import signal
 import sys
 
+from udf_python import _bootstrap
 from udf_python._native import serve
-
-# Scripts import from the environment, never from whatever folder the runner was started in. This
-# package comes last, so that it is found even where a script's %env replaces PYTHONPATH.
-_BOOTSTRAP = (
-    "import sys; sys.path = [*filter(None, sys.path), sys.argv.pop(1)]; "
-    "from udf_python.__main__ import main; sys.exit(main())"
-)
 
 
 def _leave_signals_alone() -> None:
@@ -27,8 +21,7 @@ def main() -> int:
     faulthandler.enable()
     # A script's argparse must not see the runner's options.
     arguments, sys.argv[1:] = sys.argv[1:], []
-    packages = __file__.rsplit("/", 2)[0]
-    return serve(arguments, sys.executable, ["-c", _BOOTSTRAP, packages])
+    return serve(arguments, sys.executable, _bootstrap.ARGUMENTS)
 
 
 if __name__ == "__main__":

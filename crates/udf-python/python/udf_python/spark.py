@@ -40,7 +40,7 @@ def run(script: Script, frame: DataFrame, **options: Unpack[Options]) -> DataFra
     # A stream that is not read runs nothing, but knows its columns.
     with Runner(**runner_options) as runner, runner.stream(text, empty, **call_options) as planned:
         schema = from_arrow_schema(to_reader(planned).schema, prefer_timestamp_ntz=True)
-        group_by = planned._layout.group_by
+        group_by, retyped = planned._layout.group_by, planned._layout.retyped
     output_schema = frame.sparkSession.createDataFrame([], schema).limit(0).toArrow().schema
     names, job_id = frame.columns, uuid4().hex
 
@@ -58,8 +58,12 @@ def run(script: Script, frame: DataFrame, **options: Unpack[Options]) -> DataFra
     # The operators read a dot in a column's name as a path.
     frame = frame.toDF(*(f"c{position}" for position in range(len(names))))
     if group_by:
-        keys = {frame.columns[at]: _as_in_exasol(frame.schema.fields[at]) for at in group_by}
-        return frame.withColumns(keys).groupBy(*keys).applyInArrow(apply, schema)
+        fields = {at: frame.schema.fields[at] for at in group_by}
+        keys = {field.name: _as_in_exasol(field) for field in fields.values()}
+        # Several texts may be one value of a declared type, as "7" and "07" are, so the call groups those.
+        texts = [at for at in retyped if at in fields and isinstance(fields[at].dataType, types.StringType)]
+        own = [field.name for at, field in fields.items() if at not in texts]
+        return frame.withColumns(keys).groupBy(*own).applyInArrow(apply, schema)
     if group_by is not None:
         frame = _with_placeholder(frame).repartition(1)
     return frame.mapInArrow(lambda batches: apply(iter(batches)), schema)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from udf_python import _native
+from udf_python import _bootstrap, _native
 from udf_python.client import tables
 from udf_python.client.errors import UsageError
 from udf_python.client.options import (
@@ -27,7 +27,7 @@ from udf_python.client.options import (
     check_names,
 )
 
-OWN_RUNNER = [sys.executable, "-m", "udf_python"]
+OWN_RUNNER = [sys.executable, *_bootstrap.ARGUMENTS]
 _STATEMENT = re.compile(r"\n|\bcreate\s.*\bscript\s", re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from itertools import chain, islice, tee
 from typing import Any, Protocol, runtime_checkable
 
@@ -130,14 +130,15 @@ def table_of(data: Any, columns: Sequence[str] | None = None) -> Frame | Rows | 
     if columns is not None:
         raise UsageError("columns= names the columns of plain rows, and this table has names")
     if isinstance(data, Mapping):
-        if len({len(column) for column in data.values()}) > 1 or any(map(_is_text, data.values())):
+        for name, column in data.items():
+            # These would give their characters, their keys, or their values in any order.
+            if isinstance(column, str | bytes | bytearray | Mapping | Set) or not isinstance(column, Sized):
+                kind = type(column).__name__
+                raise DataError(f"column {name!r} is of the type {kind}; a column is a list", "invalid_data")
+        if len({len(column) for column in data.values()}) > 1:
             raise DataError("a dict as a table holds columns of the same length", "invalid_data")
         return Rows(list(zip(*data.values(), strict=True)), list(data))
     return Frame(data) if is_pandas else data
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str | bytes)
 
 
 def query_result(result: object) -> Frame | Rows | ArrowTable | None:
