@@ -7,6 +7,10 @@ use crate::payloads::{Population, SamplePlan, SampleSize};
 
 include!(concat!(env!("OUT_DIR"), "/udf.rs"));
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/codegen.md")]
+mod manual {}
+
 /// Answers [`PlanSample`].
 pub async fn plan_sample(call: PlanSample, _: CallContext) -> Result<SamplePlan, Error> {
     let Population { rows: all, size, .. } = call.population;

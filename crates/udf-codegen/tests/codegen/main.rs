@@ -43,3 +43,12 @@ fn generate(schemas: &[(&str, &str)], catalog: &str) -> Result<Generated, String
         .generate()
         .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
 }
+
+#[test]
+fn the_manuals_call_gives_the_type_that_it_says() {
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/codegen.md");
+    let manual = fs::read_to_string(manual).unwrap();
+    let (catalog, _) = manual.split_once("```toml\n").unwrap().1.split_once("```").unwrap();
+    let calls = generate(&[("model", r#"{"type": "object"}"#)], catalog).unwrap().calls;
+    assert!(calls.contains("pub struct GetModel") && calls.contains("pub model_name"), "{calls}");
+}
