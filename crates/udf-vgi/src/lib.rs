@@ -1,39 +1,9 @@
-//! A worker that speaks the VGI protocol, through which DuckDB calls functions and reads catalogs
-//! in another process.
+#![doc = include_str!("../README.md")]
 //!
-//! A [`Worker`] serves one [`Service`] on standard input and output or on a Unix socket, in the
-//! [`Version`] of each request.
+//! ## Where to start
 //!
-//! | To serve | Use |
-//! | --- | --- |
-//! | Scripts, as functions | [`Scripts`] |
-//! | Table functions, catalogs and `COPY` formats | [`catalog::Database`] |
-//! | The protocol's own methods | [`Service`] and [`records`] |
-//!
-//! ```no_run
-//! use udf_vgi::records::CatalogInfo;
-//! use udf_vgi::{Method, Reply, Request, Result, Service, Worker};
-//!
-//! struct Directory;
-//!
-//! impl Service for Directory {
-//!     fn call(&self, request: &Request) -> Result<Reply> {
-//!         match request.method() {
-//!             Method::CatalogCatalogs => {
-//!                 request.items(&[CatalogInfo { name: "shop".into(), ..Default::default() }])
-//!             }
-//!             _ => Err(request.not_implemented()),
-//!         }
-//!     }
-//! }
-//!
-//! fn main() -> std::io::Result<()> {
-//!     Worker::new(Directory).serve_stdio()
-//! }
-//! ```
-//!
-//! Nothing that a client sends is trusted. A request past the [`Limits`] fails before memory is set
-//! aside for it, and the connection goes on. Bytes that are no Arrow stream end the connection.
+//! A [`Worker`] serves one [`Service`], such as [`Scripts`] or a [`catalog::Database`], in the [`Version`] of each
+//! request.
 
 mod arrays;
 pub mod catalog;

@@ -30,7 +30,8 @@ pub(crate) async fn new(NewArgs { folder, sdk }: NewArgs) -> Result<()> {
     let sdk = sdk.map_or_else(Sdk::of_this_program, Sdk::at)?;
     let manifest = format!(
         "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n\n\
-         # Keeps the project out of any workspace around it.\n[workspace]\n\n{}",
+         # Keeps the project out of any workspace around it.\n[workspace]\n\n\
+         # Shortens the first build.\n[profile.dev.package.\"*\"]\ndebug = false\n\n{}",
         sdk.manifest_tables()
     );
     let files = [

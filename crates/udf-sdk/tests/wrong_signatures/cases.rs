@@ -6,14 +6,14 @@ use std::collections::HashMap;
 use udf_sdk::arrow_array::Float64Array;
 use udf_sdk::{Emitter, Group, Runner, batch, scalar, set};
 
-#[scalar]
-fn argument(x: HashMap<u8, u8>) -> f64 { 0.0 } //~ cannot take `HashMap<u8, u8>` as an argument
+#[scalar] //~ cannot take `HashMap<u8, u8>` as an argument
+fn argument(x: HashMap<u8, u8>) -> f64 { 0.0 }
 
 #[scalar]
 fn result(x: f64) -> Vec<f64> { vec![x] } //~ cannot give `Vec<f64>` as a result
 
-#[scalar(emits(y))]
-fn emitter_and_result(x: f64, out: &mut Emitter<f64>) -> f64 { x } //~ must return `()` or `Result<()>`
+#[scalar(emits(y))] //~ must return `()` or `Result<()>`
+fn emitter_and_result(x: f64, out: &mut Emitter<f64>) -> f64 { x }
 
 #[set(input(x))]
 fn group(rows: &mut Group<char>) -> f64 { 0.0 } //~ cannot take `char` as an argument
