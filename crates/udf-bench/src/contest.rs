@@ -37,7 +37,7 @@ impl Contest {
         Ok(())
     }
 
-    fn keeps(&self, name: &str, case: &str) -> bool {
+    pub(crate) fn keeps(&self, name: &str, case: &str) -> bool {
         let label = format!("{name}\t{case}");
         self.filters.is_empty() || self.filters.iter().any(|filter| label.contains(filter))
     }

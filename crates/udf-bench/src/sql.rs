@@ -1,7 +1,5 @@
 //! Scripts in SQL over Parquet: beside an in-process function, and over more rows than fit in memory.
 
-use std::io::Write;
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,11 +12,13 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
 use datafusion::prelude::{SessionConfig, SessionContext};
+use tokio::runtime::Runtime;
 use udf_datafusion::Scripts;
 use udf_host::{Languages, RunnerCommand};
 
 use crate::Result;
-use crate::meter::median;
+use crate::contest::{Contest, print};
+use crate::processes::cpu_seconds;
 
 /// Row `i` holds `i * STEP % A_VALUES` and `i % B_VALUES`. As doubles, their sums are exact.
 const STEP: u64 = 48_271;
@@ -32,12 +32,8 @@ const DECLARATIONS: [&str; 2] = [
 
 #[derive(Args)]
 pub(crate) struct Queries {
-    /// Keeps the cases whose name contains this
-    #[arg(default_value = "", hide_default_value = true)]
-    filter: String,
-    /// How often each query runs, after one run to warm up
-    #[arg(long, default_value = "5")]
-    rounds: NonZeroUsize,
+    #[command(flatten)]
+    contest: Contest,
     /// The rows of `add`
     #[arg(long, default_value_t = 100_000_000, value_parser = clap::value_parser!(u64).range(1..=1 << 32))]
     rows: u64,
@@ -54,28 +50,25 @@ pub(crate) struct Queries {
 
 /// A query that gives one number.
 struct Query {
-    label: String,
     sql: String,
     expected: u64,
 }
 
 impl Queries {
     pub(crate) fn run(&self) -> Result {
-        let [has_add, has_set] = ["add", "set"].map(|case| case.contains(&self.filter));
-        if !has_add && !has_set {
-            return Err(format!("no case contains {:?}", self.filter).into());
-        }
-        let folder = tempfile::tempdir()?;
-        tokio::runtime::Runtime::new()?.block_on(async {
-            let (context, scripts) = self.session().await?;
-            if has_add {
-                let queries = self.add_queries(&context, folder.path()).await?;
-                self.compare(&scripts, queries, "udf/in-process\tadd").await?;
+        self.contest.hold(|| {
+            let (folder, runtime) = (tempfile::tempdir()?, Runtime::new()?);
+            let (context, scripts) = runtime.block_on(self.session())?;
+            let names = ["in-process", "udf"];
+            if names.iter().any(|name| self.contest.keeps(name, "add")) {
+                let queries = runtime.block_on(self.add_queries(&context, folder.path()))?;
+                self.compare(&runtime, &scripts, "add", names, queries)?;
             }
-            if has_set {
-                let smaller = self.set_query(&context, folder.path(), self.set_rows).await?;
-                let larger = self.set_query(&context, folder.path(), self.set_rows * 10).await?;
-                self.compare(&scripts, [smaller, larger], "larger/smaller\tset").await?;
+            let names = ["smaller", "larger"];
+            if names.iter().any(|name| self.contest.keeps(name, "set")) {
+                let query = |rows| runtime.block_on(self.set_query(&context, folder.path(), rows));
+                let queries = [query(self.set_rows)?, query(self.set_rows * 10)?];
+                self.compare(&runtime, &scripts, "set", names, queries)?;
             }
             Ok(())
         })
@@ -99,8 +92,7 @@ impl Queries {
     async fn add_queries(&self, context: &SessionContext, folder: &Path) -> Result<[Query; 2]> {
         let table = self.write_table(context, folder, self.rows, "DOUBLE").await?;
         let expected = (0..self.rows).map(|row| row * STEP % A_VALUES + row % B_VALUES).sum();
-        Ok([("in-process", "in_process_add"), ("udf", "add")].map(|(name, function)| Query {
-            label: format!("{name}\tadd"),
+        Ok(["in_process_add", "add"].map(|function| Query {
             sql: format!("SELECT SUM({function}(a, b)) FROM {table}"),
             expected,
         }))
@@ -112,7 +104,6 @@ impl Queries {
         let table = self.write_table(context, folder, rows, "BIGINT").await?;
         let totals = format!("SELECT b, total(a) AS t FROM {table} GROUP BY b");
         Ok(Query {
-            label: format!("udf\tset-{rows}"),
             sql: format!("SELECT CAST(SUM(t * (b % 7 + 1)) AS DOUBLE) FROM ({totals})"),
             expected: (0..rows).map(|row| row * STEP % A_VALUES * (row % B_VALUES % 7 + 1)).sum(),
         })
@@ -140,25 +131,35 @@ impl Queries {
         Ok(table)
     }
 
-    /// The queries take turns, so that a change in the machine's mood strikes both.
-    async fn compare(&self, scripts: &Scripts, queries: [Query; 2], ratio_label: &str) -> Result {
-        let mut seconds = [Vec::new(), Vec::new()];
-        for _ in 0..=self.rounds.get() {
-            for (query, seconds) in queries.iter().zip(&mut seconds) {
-                seconds.push(query.time(scripts).await?);
-            }
+    /// Prints each query's times after a run to warm up, and how many times as long the second takes.
+    fn compare(
+        &self,
+        runtime: &Runtime,
+        scripts: &Scripts,
+        case: &str,
+        names: [&str; 2],
+        queries: [Query; 2],
+    ) -> Result {
+        let time = |query: &Query| runtime.block_on(query.time(scripts));
+        queries.iter().try_for_each(|query| time(query).map(drop))?;
+        let contenders = Vec::from_iter(names.into_iter().zip(queries));
+        let figures = self.contest.compare(case, &contenders, |_, query| time(query))?;
+        for &(name, [seconds, cpu_seconds]) in &figures {
+            print(name, case, seconds, "s")?;
+            print(name, case, cpu_seconds, "cpu-s")?;
         }
-        let [first, second] = seconds.map(|mut seconds| median(&mut seconds[1..]));
-        let mut out = std::io::stdout().lock();
-        writeln!(out, "{}\t{first:.3}\ts", queries[0].label)?;
-        writeln!(out, "{}\t{second:.3}\ts", queries[1].label)?;
-        Ok(writeln!(out, "{ratio_label}\t{:.2}\tx", second / first)?)
+        if let [(first, before), (second, after)] = figures[..] {
+            print(&format!("{second}/{first}"), case, after[0] / before[0], "x")?;
+            print(&format!("{second}/{first}"), case, after[1] / before[1], "cpu-x")?;
+        }
+        Ok(())
     }
 }
 
 impl Query {
-    async fn time(&self, scripts: &Scripts) -> Result<f64> {
-        let started = Instant::now();
+    /// The seconds by the clock, and on the processors of the engine and its runners.
+    async fn time(&self, scripts: &Scripts) -> Result<[f64; 2]> {
+        let (cpu_before, started) = (cpu_seconds()?, Instant::now());
         let batches = scripts.sql(&self.sql).await?.collect().await?;
         let seconds = started.elapsed().as_secs_f64();
         let column =
@@ -167,7 +168,7 @@ impl Query {
         if result != Some(self.expected as f64) {
             return Err(format!("{} gave {result:?}, and not {}", self.sql, self.expected).into());
         }
-        Ok(seconds)
+        Ok([seconds, cpu_seconds()? - cpu_before])
     }
 }
 
