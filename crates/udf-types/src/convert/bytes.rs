@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::BinaryBuilder;
+use arrow_array::builder::GenericByteBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
+use arrow_array::types::{ByteArrayType, Utf8Type};
+use arrow_array::{
+    Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, GenericByteArray, StringArray,
+};
 use arrow_schema::DataType;
 
 use crate::ValueErrorKind;
@@ -15,10 +18,12 @@ pub(super) fn to_binary(array: &ArrayRef) -> Result<ArrayRef, Fault> {
 }
 
 pub(super) fn to_utf8(array: &ArrayRef) -> Result<ArrayRef, Fault> {
-    if *array.data_type() == DataType::Utf8 {
-        return Ok(Arc::clone(array));
-    }
-    let bytes = gather(array)?;
+    let bytes = match array.data_type() {
+        DataType::Utf8 => return Ok(Arc::clone(array)),
+        DataType::Utf8View => return Ok(Arc::new(copy::<Utf8Type, _>(array.as_string_view())?)),
+        DataType::LargeUtf8 => return Ok(Arc::new(copy::<Utf8Type, _>(array.as_string::<i64>())?)),
+        _ => gather(array)?,
+    };
     let strings = StringArray::try_from_binary(bytes.clone()).map_err(|_| {
         let is_text = |row: usize| str::from_utf8(bytes.value(row)).is_ok();
         let row = (0..bytes.len()).find(|&row| !is_text(row)).unwrap_or_default();
@@ -46,24 +51,24 @@ pub(super) fn to_hashes(array: &ArrayRef, width: u16) -> Result<ArrayRef, Fault>
     Ok(Arc::new(FixedSizeBinaryArray::new(width as i32, hashes.into(), values.nulls().cloned())))
 }
 
-/// Copies the values of any string or binary layout but `Utf8`, and nothing that lies under a NULL.
+/// Copies the values of any binary layout.
 fn gather(array: &ArrayRef) -> Result<BinaryArray, Fault> {
-    fn copy<'a, T: AsRef<[u8]> + ?Sized + 'a>(
-        values: impl IntoIterator<Item = Option<&'a T>> + Array + Copy,
-    ) -> Result<BinaryArray, Fault> {
-        // Views can share their bytes, so the size is known and checked before anything is allocated.
-        let bytes = values.into_iter().flatten().map(|value| value.as_ref().len()).sum();
-        Fault::check_array_size(bytes)?;
-        let mut builder = BinaryBuilder::with_capacity(values.len(), bytes);
-        values.into_iter().for_each(|value| builder.append_option(value.map(T::as_ref)));
-        Ok(builder.finish())
-    }
     match array.data_type() {
-        DataType::LargeUtf8 => copy(array.as_string::<i64>()),
-        DataType::Utf8View => copy(array.as_string_view()),
         DataType::LargeBinary => copy(array.as_binary::<i64>()),
         DataType::BinaryView => copy(array.as_binary_view()),
         DataType::FixedSizeBinary(_) => copy(array.as_fixed_size_binary()),
         _ => copy(array.as_binary::<i32>()),
     }
+}
+
+/// Copies nothing that lies under a NULL.
+fn copy<'a, T: ByteArrayType<Native = V>, V: AsRef<[u8]> + AsRef<V> + ?Sized + 'a>(
+    values: impl IntoIterator<Item = Option<&'a V>> + Array + Copy,
+) -> Result<GenericByteArray<T>, Fault> {
+    // Views can share their bytes, so the size is known and checked before anything is allocated.
+    let bytes = values.into_iter().flatten().map(|value| AsRef::<[u8]>::as_ref(value).len()).sum();
+    Fault::check_array_size(bytes)?;
+    let mut builder = GenericByteBuilder::<T>::with_capacity(values.len(), bytes);
+    values.into_iter().for_each(|value| builder.append_option(value));
+    Ok(builder.finish())
 }
