@@ -16,6 +16,7 @@ mod virtual_schema;
 
 pub use error::root_cause;
 pub use session::{Scripts, ScriptsBuilder};
-pub use syntax::{Statement, split};
-pub use types::engine_field;
+pub use syntax::{Statement, split_statements};
+#[doc(hidden)]
+pub use types::{engine_array, engine_field};
 pub use udf_host::{Languages, RunnerCommand, RunnerSource};

@@ -51,7 +51,7 @@ impl Scripts {
         }
     }
 
-    /// Plans one statement, which may be one of Exasol's. [`split`](crate::split) takes a file apart.
+    /// Plans one statement, which may be one of Exasol's. [`split_statements`](crate::split_statements) takes a file apart.
     ///
     /// As with [`SessionContext::sql`], a definition takes effect at once, and all else, `INSERT`,
     /// `IMPORT` and `EXPORT` too, when the frame is executed. Dropping its stream cancels the scripts.

@@ -9,7 +9,7 @@ mod visit;
 use std::sync::Arc;
 
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::SessionState;
+use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
@@ -52,6 +52,7 @@ impl<'a> Query<'a> {
                 constants::hide_secrets(&mut statement, &scope.engine.secrets, &mut state)?;
             }
             names::fold(&mut statement, scope, &mut state, &mut tables).await?;
+            state.register_expr_planner(Arc::new(types::Division::new()))?;
             state.register_relation_planner(Arc::new(tables))?;
             types::check_stored_values(
                 calls::plan(state, statement).await?,

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 
-use datafusion::arrow::datatypes::{DataType, Fields};
+use datafusion::arrow::datatypes::{DataType, Field, Fields};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
@@ -104,6 +104,25 @@ fn exact_name(table: &Table) -> ObjectName {
     Vec::from_iter(table.name.iter().map(|part| exact(part))).into()
 }
 
+/// Fills in what the statement's own alias leaves open.
+fn rename(alias: &mut Option<TableAlias>, qualifier: &str, columns: Vec<TableAliasColumnDef>) {
+    let plain =
+        TableAlias { explicit: true, name: exact(qualifier), columns: Vec::new(), at: None };
+    let alias = alias.get_or_insert(plain);
+    if alias.columns.is_empty() {
+        alias.columns = columns;
+    }
+}
+
+/// DataFusion's names for the columns of `VALUES`, and none for another query.
+fn listed_columns(query: &Query) -> impl Iterator<Item = String> + use<> {
+    let width = match &*query.body {
+        ast::SetExpr::Values(values) => values.rows.first().map_or(0, |row| row.content.len()),
+        _ => 0,
+    };
+    (1..=width).map(|number| format!("column{number}"))
+}
+
 /// For each name in upper case, how the statement is to spell it.
 #[derive(Default)]
 struct Spellings(HashMap<String, String>);
@@ -149,10 +168,7 @@ impl VisitorMut for Mentions {
     fn pre_visit_query(&mut self, query: &mut Query) -> Flow {
         let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
         self.ctes.extend(ctes.map(|cte| folded(&cte.alias.name)));
-        if let ast::SetExpr::Values(values) = &*query.body {
-            let width = values.rows.first().map_or(0, |row| row.content.len());
-            self.generated.extend((1..=width).map(|number| format!("column{number}")));
-        }
+        self.generated.extend(listed_columns(query));
         GO_ON
     }
 
@@ -207,6 +223,19 @@ impl Folder {
         differ.then(|| names.iter().map(define).collect())
     }
 
+    /// The same for the columns that DataFusion names by itself.
+    fn rename_generated(
+        &self,
+        alias: &mut Option<TableAlias>,
+        qualifier: &str,
+        names: impl IntoIterator<Item = String>,
+    ) {
+        let columns = names.into_iter().map(|name| Field::new(name, DataType::Null, true));
+        if let Some(renamed) = self.renamed_columns(&columns.collect()) {
+            rename(alias, qualifier, renamed);
+        }
+    }
+
     /// The columns of an INSERT are those of its target, whatever it reads. Gives all of the target's.
     fn fold_inserted_columns(&self, insert: &mut ast::Insert) -> Option<Fields> {
         let TableObject::TableName(name) = &insert.table else { return None };
@@ -232,20 +261,27 @@ impl VisitorMut for Folder {
     type Break = Infallible;
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> Flow {
-        let TableFactor::Table { name, alias, args, .. } = factor else { return GO_ON };
-        if args.is_some() {
-            self.set_aside(name);
-        } else if let (Some(table), Some(last)) = (self.tables.get(name), parts(name).last()) {
-            let (qualifier, renamed) =
-                (self.spellings.of(last), self.renamed_columns(&table.columns));
-            if renamed.is_some() || table.name.last() != Some(&qualifier) {
-                let name = exact(&qualifier);
-                let plain = TableAlias { explicit: true, name, columns: Vec::new(), at: None };
-                let alias = alias.get_or_insert(plain);
-                if alias.columns.is_empty() {
-                    alias.columns = renamed.unwrap_or_default();
+        match factor {
+            TableFactor::Table { name, alias, args: Some(_), .. } => {
+                let function = parts(name).last().map(|it| it.value.to_lowercase());
+                if let Some(series @ ("range" | "generate_series")) = function.as_deref() {
+                    self.rename_generated(alias, &format!("{series}()"), ["value".into()]);
+                }
+                self.set_aside(name);
+            }
+            TableFactor::Table { name, alias, .. } => {
+                if let (Some(table), Some(last)) = (self.tables.get(name), parts(name).last()) {
+                    let (qualifier, renamed) =
+                        (self.spellings.of(last), self.renamed_columns(&table.columns));
+                    if renamed.is_some() || table.name.last() != Some(&qualifier) {
+                        rename(alias, &qualifier, renamed.unwrap_or_default());
+                    }
                 }
             }
+            TableFactor::Derived { subquery, alias, .. } => {
+                self.rename_generated(alias, "values", listed_columns(subquery));
+            }
+            _ => {}
         }
         GO_ON
     }

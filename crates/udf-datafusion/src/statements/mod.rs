@@ -35,7 +35,7 @@ pub(crate) fn run<'a>(
     parameters: &'a [BoundParameter],
 ) -> BoxFuture<'a, Result<DataFrame>> {
     Box::pin(async move {
-        let mut statements = syntax::split(sql);
+        let mut statements = syntax::split_statements(sql);
         let (Some(statement), None) = (statements.next(), statements.next()) else {
             return Err(invalid("expected exactly one statement"));
         };

@@ -71,7 +71,7 @@ impl ScriptClause {
 
 /// The tokens of the one query that a script has written.
 fn query_tokens(scope: &Arc<Scope>, sql: &str) -> Result<Vec<TokenWithSpan>> {
-    let mut statements = syntax::split(sql);
+    let mut statements = syntax::split_statements(sql);
     let only = statements.next().filter(|_| statements.next().is_none());
     let tokens = syntax::tokenize(scope, only.map_or("", |statement| statement.text))?;
     let reader = Reader::new(&tokens);

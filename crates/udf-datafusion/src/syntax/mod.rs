@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use udf_types::{Column, Identifier, SqlType, parse_columns};
 
 pub(crate) use self::reader::Reader;
-pub use self::split::{Statement, split};
+pub use self::split::{Statement, split_statements};
 pub(crate) use self::split::{body_start, creates_script};
 use crate::error::invalid;
 use crate::scope::Scope;

@@ -23,10 +23,10 @@ impl std::fmt::Debug for Statement<'_> {
 ///
 /// ```
 /// let text = "CREATE PYTHON3 SCALAR SCRIPT one() RETURNS INT AS\ndef run(ctx): x = 1; return x\n/\nSELECT one();";
-/// let statements: Vec<_> = udf_datafusion::split(text).collect();
+/// let statements: Vec<_> = udf_datafusion::split_statements(text).collect();
 /// assert_eq!((statements[1].line, statements[1].text), (4, "SELECT one()"));
 /// ```
-pub fn split(text: &str) -> impl Iterator<Item = Statement<'_>> {
+pub fn split_statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
     let text = text.trim_start_matches('\u{feff}');
     let (mut start, mut next, mut line) = (0, 0, 1);
     std::iter::from_fn(move || {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int64Type};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Decimal32Type, Decimal64Type, Decimal128Type, Field, FieldRef,
+    Int64Type,
+};
 use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::{FunctionRegistry, SessionState};
@@ -50,8 +53,36 @@ impl Cast {
             _ => Err(error),
         });
         let converted = converted.map_err(|error| exec_datafusion_err!("{error}"))?;
-        strict_cast(&converted, &engine_type(self.target.sql_type))
+        engine_array(&converted, &engine_type(self.target.sql_type))
     }
+}
+
+/// A column's values in the Arrow type of its [`engine_field`].
+pub fn engine_array(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    use DataType::{Decimal32, Decimal64, Decimal128, Int64};
+    // Arrow's casts of decimals divide and check each value, though these only widen.
+    Ok(match (values.data_type(), to) {
+        (from, _) if from == to => Arc::clone(values),
+        (Decimal64(_, 0), Int64) => {
+            Arc::new(values.as_primitive::<Decimal64Type>().reinterpret_cast::<Int64Type>())
+        }
+        (Decimal32(_, 0), Int64) => widened::<Decimal32Type, Int64Type>(values, to),
+        (Decimal32(p, s), _) if *to == Decimal128(*p, *s) => {
+            widened::<Decimal32Type, Decimal128Type>(values, to)
+        }
+        (Decimal64(p, s), _) if *to == Decimal128(*p, *s) => {
+            widened::<Decimal64Type, Decimal128Type>(values, to)
+        }
+        _ => strict_cast(values, to)?,
+    })
+}
+
+fn widened<S, T>(values: &ArrayRef, to: &DataType) -> ArrayRef
+where
+    S: ArrowPrimitiveType,
+    T: ArrowPrimitiveType<Native: From<S::Native>>,
+{
+    Arc::new(values.as_primitive::<S>().unary::<_, T>(Into::into).with_data_type(to.clone()))
 }
 
 fn strict_cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

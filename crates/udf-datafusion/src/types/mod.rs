@@ -1,6 +1,7 @@
 //! Exasol's types in DataFusion's tables and expressions.
 
 mod cast;
+mod division;
 mod tables;
 
 use datafusion::arrow::datatypes::{DataType, Field};
@@ -8,7 +9,9 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use udf_types::{Column, SqlType, TextFormat};
 
+pub use self::cast::engine_array;
 pub(crate) use self::cast::{cast, cast_name, conform, register_cast, rewrite_casts, type_of_cast};
+pub(crate) use self::division::Division;
 pub(crate) use self::tables::{
     Declarations, DeclaredTypes, cast_listed_values, check_stored_values, rewrite_column_types,
     take_declarations,

@@ -9,7 +9,7 @@ use datafusion::prelude::SessionContext;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use udf_calls::{Config, ErrorCode, Role, runner};
-use udf_datafusion::{Languages, RunnerCommand, Scripts, root_cause, split};
+use udf_datafusion::{Languages, RunnerCommand, Scripts, root_cause, split_statements};
 use udf_host::tls::{Credentials, TlsAcceptor, TlsConnector, TlsListener};
 use udf_host::{Address, DevelopmentCa, Endpoint};
 use udf_sdk::serve::Workers;
@@ -212,7 +212,8 @@ async fn a_script_with_its_own_environment_has_its_own_runner() {
 fn statements_end_outside_quotes_comments_and_bodies() {
     let text = "\u{feff}-- one; two\r\nSELECT ';', \"a;\"\"\" /* ; */ ;;\r\n\r\n--/\r\n\
         create or replace R adapter script \"as\" as\r\nit's; --\r\n / \r\n;SELECT 6\n/\n3; SELECT 'open;";
-    let statements: Vec<_> = split(text).map(|it| (it.line, it.text, it.is_terminated)).collect();
+    let statements: Vec<_> =
+        split_statements(text).map(|it| (it.line, it.text, it.is_terminated)).collect();
     let expected = [
         (2, "SELECT ';', \"a;\"\"\" /* ; */ ", true),
         (5, "create or replace R adapter script \"as\" as\r\nit's; --\r\n", true),

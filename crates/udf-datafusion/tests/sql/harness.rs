@@ -8,7 +8,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType};
-use udf_datafusion::{Languages, RunnerCommand, Scripts, ScriptsBuilder, split};
+use udf_datafusion::{Languages, RunnerCommand, Scripts, ScriptsBuilder, split_statements};
 
 use crate::test_runner;
 
@@ -52,7 +52,7 @@ impl Session {
     /// Runs statements, and gives the cells of the last one's result.
     pub(crate) async fn rows(&self, sql: &str) -> Result<Vec<Vec<String>>> {
         let mut batches = Vec::new();
-        for statement in split(sql) {
+        for statement in split_statements(sql) {
             batches = self.scripts.sql(statement.text).await?.collect().await?;
         }
         Ok(batches.iter().flat_map(cells).collect())

@@ -108,7 +108,7 @@ impl Ticks<PrimitiveWriter<Int64Type>> {
         let refuse = |reason| unfit(&self.ticks.column, format_args!("{moment:?} {reason}"));
         let nanos = moment.timestamp_subsec_nanos();
         let step = NANOS_PER_SECOND as u32 / self.per_second as u32;
-        if nanos % step != 0 {
+        if !nanos.is_multiple_of(step) {
             return Err(refuse("has more fractional digits than the type keeps"));
         }
         let whole = i128::from(moment.timestamp()) * i128::from(self.per_second);

@@ -1,5 +1,6 @@
 //! The `udf-sql` command: SQL with Exasol's scripts, over data files.
 
+mod data_file;
 mod files;
 mod prompt;
 mod runners;
@@ -18,7 +19,7 @@ use udf_files::tasks::{Interrupted, blocking, interruptible};
 use udf_files::{OutputOptions, terminal};
 use udf_sdk::serve::ListenArgs;
 
-use crate::files::FileOptions;
+use crate::data_file::FileOptions;
 use crate::runners::RunnerOptions;
 use crate::shell::Shell;
 

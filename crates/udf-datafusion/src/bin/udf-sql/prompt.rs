@@ -5,7 +5,7 @@ use std::pin::pin;
 use anyhow::{Error, Result};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
-use udf_datafusion::split;
+use udf_datafusion::split_statements;
 use udf_files::tasks::{Interrupted, blocking, interruptible};
 use udf_files::terminal::{note, say};
 
@@ -80,7 +80,7 @@ fn read_entry(editor: &mut DefaultEditor) -> Result<Option<String>> {
             return Ok(None);
         }
         entry.extend([&line, "\n"]);
-        match split(&entry).last() {
+        match split_statements(&entry).last() {
             Some(last) if last.is_terminated => return Ok(Some(entry)),
             Some(_) => {}
             None => entry.clear(),

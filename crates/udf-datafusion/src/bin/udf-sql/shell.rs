@@ -13,7 +13,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use futures_util::TryStreamExt;
-use udf_datafusion::{Scripts, root_cause, split};
+use udf_datafusion::{Scripts, root_cause, split_statements};
 use udf_files::progress::Counter;
 use udf_files::terminal::{self, counted};
 use udf_files::{OutputOptions, output};
@@ -57,7 +57,7 @@ impl Shell {
 
     /// Stops at the first statement that fails.
     pub(crate) async fn run_all(&mut self, text: &str, file: Option<&str>) -> Result<()> {
-        for statement in split(text) {
+        for statement in split_statements(text) {
             let outcome = self.run(statement.text).await.map_err(|error| self.plain(error));
             match file {
                 Some(file) => {

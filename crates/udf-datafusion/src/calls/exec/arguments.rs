@@ -13,8 +13,8 @@ use crate::catalog::Script;
 use crate::error::coded;
 use crate::types::text_format;
 
-/// Text travels with 32-bit offsets, which DataFusion's batches of views can outgrow.
-const MAX_TEXT_BYTES: usize = 32 << 20;
+/// DataFusion sizes its batches by rows. Several converted ones are in flight, and their text has 32-bit offsets.
+const MAX_PIECE_BYTES: usize = 2 << 20;
 
 /// Exact or not at all, in the session's time zone.
 pub(in crate::calls) struct Conversion {
@@ -40,23 +40,24 @@ impl Conversion {
     }
 }
 
-/// Halves a batch until the text of these columns can be converted, and adds the pieces in order.
+/// Halves a batch until these columns are small enough to convert, and adds the pieces in order.
 pub(super) fn cut(batch: RecordBatch, columns: &[usize], pieces: &mut Vec<RecordBatch>) {
     let (rows, half) = (batch.num_rows(), batch.num_rows() / 2);
-    if half == 0 || columns.iter().all(|&column| text_bytes(batch.column(column)) <= MAX_TEXT_BYTES)
-    {
+    let bytes = columns.iter().map(|&column| converted_bytes(batch.column(column)));
+    if half == 0 || bytes.sum::<usize>() <= MAX_PIECE_BYTES {
         return pieces.push(batch);
     }
     cut(batch.slice(0, half), columns, pieces);
     cut(batch.slice(half, rows - half), columns, pieces);
 }
 
-fn text_bytes(values: &ArrayRef) -> usize {
+/// About what a conversion allocates.
+fn converted_bytes(values: &ArrayRef) -> usize {
     match values.data_type() {
         DataType::Utf8View => values.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => values.as_binary_view().total_buffer_bytes_used(),
         DataType::LargeUtf8 => values.as_string::<i64>().offsets().lengths().sum(),
         DataType::LargeBinary => values.as_binary::<i64>().offsets().lengths().sum(),
-        _ => 0,
+        other => other.primitive_width().unwrap_or_default() * values.len(),
     }
 }

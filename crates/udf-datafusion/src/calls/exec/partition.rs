@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array, make_comparator,
-    new_null_array,
+    ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array,
 };
-use datafusion::arrow::compute::{
-    CastOptions, SortOptions, cast_with_options, filter_record_batch, partition, take_record_batch,
-};
+use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -17,13 +14,14 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures_util::TryStreamExt;
 use futures_util::future::try_join;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
-use udf_calls::db::Input;
+use udf_calls::db::{GroupFinder, Input};
 use udf_types::{Shape, schema_of};
 
 use super::Layout;
 use super::arguments::{Conversion, cut};
 use super::run::{Metrics, Run};
 use crate::scope::Scope;
+use crate::types::engine_array;
 
 /// Batches that wait for the runner's credit.
 const INPUT_BATCHES: usize = 2;
@@ -105,7 +103,7 @@ impl Partition {
     async fn feed_groups(&self, mut rows: Rows, script: Sender<Input>) -> Result<()> {
         let Layout { keys, carried, invocation, .. } = self.layout.as_ref();
         let forwards_input = invocation.groups.forwards_input;
-        let mut last_keys = None;
+        let (mut groups, mut is_empty) = (GroupFinder::default(), true);
         while let Some(batch) = rows.next(self).await? {
             if forwards_input {
                 let columns = carried.iter().map(|&column| Some(batch.column(column).clone()));
@@ -115,17 +113,15 @@ impl Partition {
             if batch.num_rows() == 0 {
                 continue;
             }
-            let (mut input, all_keys) = (self.arguments(&batch)?, batch.project(keys)?);
+            let mut input = self.arguments(&batch)?;
             if !keys.is_empty() {
-                let starts = group_starts(&all_keys, last_keys.as_ref())?;
-                let firsts = UInt64Array::from_iter_values(starts.iter().map(|&row| row as u64));
-                input =
-                    input.group_starts(starts).group_keys(take_record_batch(&all_keys, &firsts)?);
+                let (starts, firsts) = groups.find(&batch.project(keys)?)?;
+                input = input.group_starts(starts).group_keys(firsts);
             }
-            last_keys = Some(all_keys.slice(batch.num_rows() - 1, 1));
+            is_empty = false;
             send(&script, input).await;
         }
-        if last_keys.is_none() && keys.is_empty() && !forwards_input {
+        if is_empty && keys.is_empty() && !forwards_input {
             // Exasol's rule for empty input without GROUP BY.
             self.emit(Vec::new(), 1).await?;
         }
@@ -205,12 +201,10 @@ impl Partition {
 
     /// Passes a batch on. A column that is `None`, or past the last one given, is NULL.
     async fn emit(&self, columns: Vec<Option<ArrayRef>>, rows: usize) -> Result<()> {
-        let exactly = CastOptions { safe: false, ..CastOptions::default() };
         let mut columns = columns.into_iter();
         let columns =
             self.layout.schema.fields().iter().map(|field| match columns.next().flatten() {
-                Some(values) if values.data_type() == field.data_type() => Ok(values),
-                Some(values) => Ok(cast_with_options(&values, field.data_type(), &exactly)?),
+                Some(values) => engine_array(&values, field.data_type()),
                 None => Ok(new_null_array(field.data_type(), rows)),
             });
         let batch = batch_of(&self.layout.schema, columns.collect::<Result<_>>()?, rows)?;
@@ -251,14 +245,4 @@ async fn send<T>(sender: &Sender<T>, value: T) {
 fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
-}
-
-/// The rows of sorted keys at which a group begins. `before` has the keys of the row before the first.
-fn group_starts(keys: &RecordBatch, before: Option<&RecordBatch>) -> Result<Vec<usize>> {
-    let mut continues = before.is_some();
-    for (earlier, later) in before.iter().flat_map(|before| before.columns()).zip(keys.columns()) {
-        continues &= make_comparator(earlier, later, SortOptions::default())?(0, 0).is_eq();
-    }
-    let groups = partition(keys.columns())?.ranges();
-    Ok(groups.into_iter().map(|rows| rows.start).skip(continues.into()).collect())
 }
