@@ -1,5 +1,5 @@
 //! One [`Session`](udf_session::Session) in either role, between a peer that sends anything and an
-//! embedder that does anything. The input is four bytes of settings, and then [`Step`]s.
+//! embedder that does anything. The input is four bytes of settings, and then `Step`s.
 
 #[path = "../../../crates/udf-session/tests/session/simulation/auditor.rs"]
 mod auditor;

@@ -28,7 +28,7 @@ pub mod column {
 pub struct Table {
     /// Without its schema. No view there may have the same.
     pub name: String,
-    /// Its columns, with the metadata of [`column`].
+    /// Its columns, with the metadata of [`column`](mod@column).
     pub columns: SchemaRef,
     /// The client shows these. It is for the catalog to enforce them.
     pub constraints: Vec<Constraint>,
