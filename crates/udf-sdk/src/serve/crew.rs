@@ -11,14 +11,17 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::runtime::{Handle, Runtime};
 
 use super::pool;
 
 const STANDBY_DELAY: Duration = Duration::from_millis(1);
+/// A short job has ended by then, if its thread has found a free processor.
+const SHORT_JOB: Duration = Duration::from_micros(30);
+const MAX_COURTESY: Duration = Duration::from_micros(500);
 
 pub(super) type Job = Box<dyn FnOnce(Option<Shift>) + Send>;
 
@@ -26,6 +29,7 @@ pub(super) type Job = Box<dyn FnOnce(Option<Shift>) + Send>;
 pub(super) struct Crew {
     roster: Mutex<Roster>,
     alarm: Condvar,
+    job_has_ended: Condvar,
     runtime: Weak<Runtime>,
     pool: &'static Handle,
 }
@@ -44,6 +48,8 @@ struct Roster {
     queue: VecDeque<Job>,
     unfinished_jobs: usize,
     waiting_jobs: usize,
+    /// When a job was given a thread, until one has ended or another has made way.
+    newcomer_since: Option<Instant>,
     receptionist: Option<Waker>,
     standby: Standby,
     /// How often a thread has stopped driving.
@@ -99,9 +105,19 @@ impl Crew {
             Some(runtime) => Shift { crew, runtime }.work(job),
             None => job(None),
         });
-        if started.is_err() {
+        if started.is_ok() {
+            roster.newcomer_since.get_or_insert_with(Instant::now);
+        } else {
             roster.unfinished_jobs -= 1;
             self.dismiss_if_finished(roster);
+        }
+    }
+
+    /// A stream can keep every processor busy, and the system would then let a new job wait for
+    /// milliseconds. So a job that is about to go on first sleeps until the new one has ended.
+    fn make_way(&self, roster: &mut MutexGuard<'_, Roster>) {
+        if roster.newcomer_since.take_if(|since| since.elapsed() >= SHORT_JOB).is_some() {
+            self.job_has_ended.wait_for(roster, MAX_COURTESY);
         }
     }
 
@@ -131,8 +147,8 @@ impl Crew {
 impl Shift {
     pub(super) fn new(runtime: Runtime, pool: &'static Handle) -> Self {
         let runtime = Arc::new(runtime);
-        let (roster, alarm) = Default::default();
-        let crew = Crew { roster, alarm, runtime: Arc::downgrade(&runtime), pool };
+        let (roster, alarm, job_has_ended) = Default::default();
+        let crew = Crew { roster, alarm, job_has_ended, runtime: Arc::downgrade(&runtime), pool };
         Self { crew: Arc::new(crew), runtime }
     }
 
@@ -201,6 +217,8 @@ impl Shift {
     fn next_job(&self) -> Option<Job> {
         let mut roster = self.crew.roster.lock();
         roster.unfinished_jobs -= 1;
+        roster.newcomer_since = None;
+        self.crew.job_has_ended.notify_all();
         self.crew.dismiss_if_finished(&mut roster);
         if !roster.queue.is_empty() || roster.is_driven() || roster.is_finished() {
             return roster.queue.pop_front();
@@ -240,6 +258,9 @@ impl Shift {
         }));
         if has_begun {
             let mut roster = self.crew.roster.lock();
+            if roster.unfinished_jobs > roster.waiting_jobs {
+                self.crew.make_way(&mut roster);
+            }
             roster.waiting_jobs -= 1;
             self.crew.note_departure(&mut roster);
         }
