@@ -32,6 +32,8 @@ const CONTENDERS: &[(&str, Measure)] = &[
     #[cfg(feature = "peers")]
     ("flight/tls", |case, length| flight::measure(flight::Setup::Tls, case, length)),
     #[cfg(feature = "peers")]
+    ("flight/our-tls", |case, length| flight::measure(flight::Setup::OurTls, case, length)),
+    #[cfg(feature = "peers")]
     ("vgi-rpc/socket", vgi_rpc::measure_on_socket),
     #[cfg(feature = "peers")]
     ("vgi-rpc/shared-memory", vgi_rpc::measure_in_shared_memory),

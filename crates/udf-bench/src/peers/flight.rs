@@ -2,6 +2,8 @@
 //! batches. The server decodes and encodes each, as one that runs a function must.
 
 use std::convert::Infallible;
+use std::future::Ready;
+use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -15,7 +17,9 @@ use arrow_flight::encode::{FlightDataEncoder, FlightDataEncoderBuilder};
 use arrow_flight::error::FlightError;
 use arrow_flight::flight_service_client::FlightServiceClient;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
 use tokio::runtime::{Builder, Runtime};
 use tonic::codegen::http;
 use tonic::transport::server::TcpIncoming;
@@ -24,13 +28,15 @@ use tonic::transport::{
 };
 use tonic::{Request, Response, Status, Streaming};
 use tower::service_fn;
+use tower::util::ServiceFn;
+use udf_host::tls::{TlsAcceptor, TlsConnector, TlsListener};
 
 use super::window;
 use crate::Result;
 use crate::case::Case;
 use crate::meter::Meter;
 use crate::processes::{Running, standard_input, this_program};
-use crate::udf::{LOOPBACK, certificates};
+use crate::udf::{LOOPBACK, certificates, credentials};
 use crate::verify::Verifier;
 
 const MESSAGE_BYTES: usize = 256 << 20;
@@ -42,7 +48,10 @@ const FRAME_BYTES: u32 = 4 << 20;
 pub(crate) enum Setup {
     OneThread,
     TwoThreads,
+    /// With tonic's own TLS.
     Tls,
+    /// Over our TLS stream, whose larger buffers tonic has no setting for.
+    OurTls,
 }
 
 pub(crate) fn measure(setup: Setup, case: Case, run_length: Duration) -> Result<Meter> {
@@ -51,22 +60,41 @@ pub(crate) fn measure(setup: Setup, case: Case, run_length: Duration) -> Result<
     server.args(has_two_threads.then_some("--two-threads"));
     let runtime = runtime(has_two_threads)?;
     let folder = certificates()?;
-    let (_server, channel) = if setup == Setup::Tls {
-        let listener = TcpListener::bind((LOOPBACK, 0))?;
-        let tls = ClientTlsConfig::new().ca_certificate(authority(folder.path())?);
-        let endpoint = endpoint(format!("https://{}", listener.local_addr()?))?;
-        let endpoint = endpoint.tls_config(tls.identity(identity(folder.path(), "db")?))?;
-        server.arg("--certificates").arg(folder.path()).stdin(OwnedFd::from(listener));
-        (Running(server.spawn()?), runtime.block_on(endpoint.connect())?)
-    } else {
-        let (socket, server) = Running::on_socket(&mut server)?;
-        let connector = service_fn(move |_| {
-            std::future::ready(socket.try_clone().and_then(for_tokio).map(TokioIo::new))
-        });
-        let endpoint = endpoint(format!("http://{LOOPBACK}"))?;
-        (server, runtime.block_on(endpoint.connect_with_connector(connector))?)
+    let plain = endpoint(format!("http://{LOOPBACK}"))?;
+    let (_server, channel) = match setup {
+        Setup::Tls => {
+            let listener = TcpListener::bind((LOOPBACK, 0))?;
+            let tls = ClientTlsConfig::new().ca_certificate(authority(folder.path())?);
+            let endpoint = endpoint(format!("https://{}", listener.local_addr()?))?;
+            let endpoint = endpoint.tls_config(tls.identity(identity(folder.path(), "db")?))?;
+            server.arg("--certificates").arg(folder.path()).stdin(OwnedFd::from(listener));
+            (Running(server.spawn()?), runtime.block_on(endpoint.connect())?)
+        }
+        Setup::OurTls => {
+            server.arg("--our-tls").arg("--certificates").arg(folder.path());
+            let (mut socket, server) = Running::on_socket(&mut server)?;
+            let mut port = [0; 2];
+            socket.read_exact(&mut port)?;
+            let tls = TlsConnector::new(&credentials(folder.path(), "db")?);
+            let stream = runtime.block_on(tls.connect(LOOPBACK, u16::from_ne_bytes(port)))?;
+            (server, runtime.block_on(plain.connect_with_connector(once(stream)))?)
+        }
+        Setup::OneThread | Setup::TwoThreads => {
+            let (socket, server) = Running::on_socket(&mut server)?;
+            let socket = runtime.block_on(async { for_tokio(socket) })?;
+            (server, runtime.block_on(plain.connect_with_connector(once(socket)))?)
+        }
     };
     runtime.block_on(runtime.spawn(echo(channel, case, run_length)))?
+}
+
+/// A connector that has one stream to give.
+fn once<S: Send>(
+    stream: S,
+) -> ServiceFn<impl FnMut(http::Uri) -> Ready<std::result::Result<TokioIo<S>, &'static str>> + Send>
+{
+    let mut stream = Some(TokioIo::new(stream));
+    service_fn(move |_| std::future::ready(stream.take().ok_or("the connection was lost")))
 }
 
 async fn echo(channel: Channel, case: Case, run_length: Duration) -> Result<Meter> {
@@ -95,6 +123,8 @@ pub(crate) struct Server {
     two_threads: bool,
     #[arg(long)]
     certificates: Option<PathBuf>,
+    #[arg(long)]
+    our_tls: bool,
 }
 
 impl Server {
@@ -108,6 +138,9 @@ impl Server {
                 let sockets = stream::iter([for_tokio(standard_input()?)]).chain(stream::pending());
                 return Ok(server.serve_with_incoming(service_fn(exchange), sockets).await?);
             };
+            if self.our_tls {
+                return serve_over_our_tls(folder).await;
+            }
             let listener: TcpListener = standard_input()?;
             listener.set_nonblocking(true)?;
             let sockets = TcpIncoming::from(tokio::net::TcpListener::from_std(listener)?);
@@ -117,6 +150,24 @@ impl Server {
             Ok(server.serve_with_incoming(service_fn(exchange), sockets).await?)
         })
     }
+}
+
+/// Tells its port on the socket that is its standard input.
+async fn serve_over_our_tls(folder: &Path) -> Result {
+    let acceptor = TlsAcceptor::new(&credentials(folder, "runner")?, ["db"])?;
+    let mut listener = TlsListener::bind(LOOPBACK, 0, acceptor).await?;
+    standard_input::<UnixStream>()?.write_all(&listener.local_addr()?.port().to_ne_bytes())?;
+    let stream = TokioIo::new(listener.accept().await??);
+    let service =
+        service_fn(|request: http::Request<_>| exchange(request.map(tonic::body::Body::new)));
+    auto::Builder::new(TokioExecutor::new())
+        .http2_only()
+        .http2()
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(WINDOW_BYTES)
+        .max_frame_size(FRAME_BYTES)
+        .serve_connection(stream, TowerToHyperService::new(service))
+        .await
 }
 
 /// Takes every request for a `DoExchange`, as Flight's generated server takes that one.

@@ -12,7 +12,7 @@ use udf_sdk::batch;
 use udf_sdk::serve::ListenArgs;
 
 #[cfg(feature = "peers")]
-pub(crate) use self::tls::{LOOPBACK, certificates};
+pub(crate) use self::tls::{LOOPBACK, certificates, credentials};
 use crate::Result;
 use crate::case::Case;
 use crate::meter::Meter;

@@ -1,6 +1,7 @@
 //! A runner behind TLS on the loopback interface.
 
 use std::net::TcpListener;
+use std::path::Path;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -21,6 +22,11 @@ pub(crate) fn certificates() -> Result<TempDir> {
     Ok(folder)
 }
 
+pub(crate) fn credentials(folder: &Path, name: &str) -> Result<Credentials> {
+    let file = |extension| folder.join(name).with_extension(extension);
+    Ok(Credentials::load(file("pem"), file("key"), folder.join("ca.pem"))?)
+}
+
 pub(super) async fn start() -> Result<(Running, Client)> {
     let folder = certificates()?;
     let file = |name| folder.path().join(name);
@@ -35,7 +41,7 @@ pub(super) async fn start() -> Result<(Running, Client)> {
     }
     let runner = Running(runner.stderr(std::process::Stdio::null()).spawn()?);
 
-    let credentials = Credentials::load(file("db.pem"), file("db.key"), file("ca.pem"))?;
+    let credentials = credentials(folder.path(), "db")?;
     let endpoint = Endpoint::from(address).tls(TlsConnector::new(&credentials));
     let connect = || udf_host::connect(endpoint.clone(), Config::default());
     for _ in 1..CONNECT_ATTEMPTS {

@@ -12,7 +12,7 @@ use tokio_rustls::server;
 use webpki::EndEntityCert;
 
 use super::error::listed;
-use super::stream::hang_up;
+use super::stream::{Socket, hang_up, tuned};
 use super::{Credentials, HANDSHAKE_TIMEOUT, TlsError, TlsErrorKind, TlsStream};
 use crate::Role;
 
@@ -67,7 +67,7 @@ impl TlsAcceptor {
 
     pub(super) async fn shake_hands(&self, socket: TcpStream) -> Result<TlsStream, TlsError> {
         let failed = |error| TlsError::of_handshake(&error, Role::Db);
-        socket.set_nodelay(true).map_err(failed)?;
+        let socket = tuned(socket).map_err(failed)?;
         let stream =
             match timeout(self.handshake_timeout, self.acceptor.accept(socket).into_fallible())
                 .await
@@ -88,7 +88,7 @@ impl TlsAcceptor {
         }
     }
 
-    fn identify(&self, stream: &server::TlsStream<TcpStream>) -> Result<String, TlsError> {
+    fn identify(&self, stream: &server::TlsStream<Socket>) -> Result<String, TlsError> {
         let chain = stream.get_ref().1.peer_certificates().unwrap_or_default();
         let leaf = chain.first().and_then(|leaf| EndEntityCert::try_from(leaf).ok());
         let names = || leaf.iter().flat_map(|leaf| leaf.valid_dns_names());

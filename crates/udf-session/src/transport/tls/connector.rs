@@ -8,6 +8,7 @@ use tokio::io::AsyncBufReadExt;
 use tokio::net::TcpStream;
 use tokio_rustls::rustls::pki_types::ServerName;
 
+use super::stream::tuned;
 use super::{Credentials, HANDSHAKE_TIMEOUT, TlsError, TlsStream};
 use crate::Role;
 
@@ -37,8 +38,7 @@ impl TlsConnector {
             TlsError::settings(format_args!("{host:?} is not a name that a certificate can have"))
         })?;
         let handshake = async {
-            let socket = TcpStream::connect((host, port)).await?;
-            socket.set_nodelay(true)?;
+            let socket = tuned(TcpStream::connect((host, port)).await?)?;
             let mut stream = self.connector.connect(name, socket).await?;
             // In TLS 1.3 the verdict on our certificate comes after our half of the handshake.
             // A runner speaks first, so its first byte is that verdict.

@@ -5,8 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, ReadBuf};
 use tokio::net::TcpStream;
+use tokio_rustls::TlsStream::{Client, Server};
 use udf_wire::{Frame, FrameEncoder};
 
 use crate::{Error, Transport};
@@ -14,19 +15,34 @@ use crate::{Error, Transport};
 /// How long a refused peer has to read why, and how much it may send meanwhile.
 const LINGER: Duration = Duration::from_secs(1);
 const LINGER_BYTES: u64 = 64 << 10;
+/// By itself, rustls makes a system call for each 4 KiB that it reads.
+const READ_BUFFER_BYTES: usize = 64 << 10;
+const WRITE_BUFFER_BYTES: usize = 256 << 10;
+
+pub(super) type Socket = BufReader<TcpStream>;
+
+pub(super) fn tuned(socket: TcpStream) -> io::Result<Socket> {
+    socket.set_nodelay(true)?;
+    Ok(BufReader::with_capacity(READ_BUFFER_BYTES, socket))
+}
 
 /// An encrypted byte stream to a peer that has passed every check.
 pub struct TlsStream {
-    stream: Box<tokio_rustls::TlsStream<TcpStream>>,
+    stream: Box<tokio_rustls::TlsStream<Socket>>,
     peer_name: String,
 }
 
 impl TlsStream {
     pub(super) fn new(
-        stream: impl Into<tokio_rustls::TlsStream<TcpStream>>,
+        stream: impl Into<tokio_rustls::TlsStream<Socket>>,
         peer_name: String,
     ) -> Self {
-        Self { stream: Box::new(stream.into()), peer_name }
+        let mut stream = Box::new(stream.into());
+        match &mut *stream {
+            Client(stream) => stream.get_mut().1.set_buffer_limit(Some(WRITE_BUFFER_BYTES)),
+            Server(stream) => stream.get_mut().1.set_buffer_limit(Some(WRITE_BUFFER_BYTES)),
+        }
+        Self { stream, peer_name }
     }
 
     /// The name that the peer has proved: a runner's host, or a DB's name on the allowed list.
@@ -38,7 +54,7 @@ impl TlsStream {
     #[cfg(unix)]
     pub fn move_to_current_runtime(mut self) -> io::Result<Self> {
         use std::os::fd::AsFd;
-        let (socket, _) = self.stream.get_mut();
+        let socket = self.stream.get_mut().0.get_mut();
         *socket = TcpStream::from_std(socket.as_fd().try_clone_to_owned()?.into())?;
         Ok(self)
     }
@@ -52,7 +68,7 @@ impl TlsStream {
         }
     }
 
-    fn io(self: Pin<&mut Self>) -> Pin<&mut tokio_rustls::TlsStream<TcpStream>> {
+    fn io(self: Pin<&mut Self>) -> Pin<&mut tokio_rustls::TlsStream<Socket>> {
         Pin::new(&mut self.get_mut().stream)
     }
 }
