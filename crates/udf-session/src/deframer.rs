@@ -12,7 +12,7 @@ const STAGING_BYTES: usize = 64 << 10;
 /// Finds frames and batches in the bytes that are read into it, however they are split.
 ///
 /// Frames pass through a small staging area. A batch's buffers are read straight into their final
-/// place, but for the few bytes that were read ahead with its frame.
+/// place, but for small ones, and the few bytes that were read ahead.
 pub struct Deframer {
     decoder: FrameDecoder,
     limits: Limits,
@@ -20,6 +20,8 @@ pub struct Deframer {
     staging: Vec<u8>,
     staged: std::ops::Range<usize>,
     read_ahead: usize,
+    /// Whether the last [`unfilled`](Self::unfilled) was a body's own memory.
+    is_in_place: bool,
     state: State,
 }
 
@@ -42,6 +44,7 @@ impl Deframer {
             staging: Vec::new(),
             staged: 0..0,
             read_ahead: DEFAULT_READ_AHEAD,
+            is_in_place: false,
             state: State::Frame(PREFIX_BYTES),
         }
     }
@@ -55,8 +58,13 @@ impl Deframer {
 
     /// Where the next bytes should be read to, once [`poll`](Self::poll) has nothing more.
     pub fn unfilled(&mut self) -> &mut [u8] {
+        self.is_in_place = match &mut self.state {
+            State::Body(.., body) => body.unfilled().len() >= self.read_ahead / 2,
+            _ => false,
+        };
         let wanted = match &mut self.state {
-            State::Body(.., body) => return body.unfilled(),
+            State::Body(.., body) if self.is_in_place => return body.unfilled(),
+            State::Body(..) => self.read_ahead,
             // Memory follows the bytes that have come, and not the length that was claimed.
             State::Frame(needed) => {
                 let missing = needed.saturating_sub(self.staged.len());
@@ -79,7 +87,7 @@ impl Deframer {
     /// Says that `count` bytes were read into [`unfilled`](Self::unfilled).
     pub fn advance(&mut self, count: usize) {
         match &mut self.state {
-            State::Body(.., body) => body.advance(count),
+            State::Body(.., body) if self.is_in_place => body.advance(count),
             _ => self.staged.end += count,
         }
     }
