@@ -98,8 +98,9 @@ impl RingCarrier for LocalStream {
     }
 
     fn linger(&mut self, has_output: bool, has_news: &dyn Fn() -> bool) {
-        if let Stage::OnRing(ring) = &mut self.stage {
-            ring.linger(has_output, has_news);
+        match &mut self.stage {
+            Stage::OnRing(ring) => ring.linger(has_output, has_news),
+            _ => self.socket.linger(has_output, has_news),
         }
     }
 }

@@ -5,6 +5,8 @@ mod address;
 mod listener;
 #[cfg(all(feature = "unix", target_os = "linux"))]
 mod local;
+#[cfg(all(feature = "unix", target_os = "linux"))]
+mod patience;
 #[cfg(all(feature = "unix", not(target_os = "linux")))]
 mod plain;
 #[cfg(all(feature = "unix", target_os = "linux"))]

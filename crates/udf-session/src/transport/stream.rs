@@ -24,7 +24,7 @@ pub(crate) trait RingCarrier {
     fn accept_ring(&mut self) -> io::Result<()>;
     fn drop_ring(&mut self);
     fn start_ring(&mut self);
-    /// Blocks for some microseconds at most, until a ring can move or there is other news.
+    /// Blocks for some microseconds at most, until the stream can move or there is other news.
     fn linger(&mut self, has_output: bool, has_news: &dyn Fn() -> bool);
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::memory::SharedMemory;
+use super::stores::Stores;
 
 /// Progress is published this often, so that the peer copies one piece while we copy the next.
 const PIECE_BYTES: usize = 32 << 10;
@@ -50,6 +51,7 @@ pub(super) struct Lane {
     /// How many bytes we may copy before we must look at the peer's position again.
     allowance: usize,
     is_asleep: bool,
+    stores: Stores,
 }
 
 impl Lane {
@@ -68,6 +70,7 @@ impl Lane {
             position: 0,
             allowance: 0,
             is_asleep: false,
+            stores: Stores::default(),
         }
     }
 
@@ -109,7 +112,7 @@ impl Lane {
         for slice in slices {
             let mut rest = &slice[..];
             while let Some((offset, len)) = self.claim(rest.len()) {
-                memory.write(offset, &rest[..len]);
+                self.stores.write(memory, offset, &rest[..len]);
                 rest = &rest[len..];
                 count += len;
                 if count - published >= PIECE_BYTES {

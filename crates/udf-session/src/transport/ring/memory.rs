@@ -4,8 +4,8 @@
 //! - The mapping stays backed. Its file is sealed against shrinking before its size is read, and
 //!   is ordinary shared memory: a hugetlb file can fault when the pool of huge pages runs dry.
 //! - The first [`HEADER_BYTES`] are reached only as atomic integers, for which any value is valid.
-//! - No reference to the rest is ever formed. Bytes move in and out through a foreign function
-//!   that the optimiser cannot identify, so it cannot drop the copy and read the original later.
+//! - No reference to the rest is ever formed. Bytes move out through a foreign function that the
+//!   optimiser cannot identify, so it cannot drop the copy and read the original later.
 //!   A write that races with the copy changes which bytes we get, and nothing after that.
 //! - Every access is checked against the mapping's length, which is private.
 
@@ -98,6 +98,36 @@ impl SharedMemory {
         unsafe { opaque_copy(target, source.as_ptr().cast(), source.len()) }
     }
 
+    /// Like [`write`](Self::write), but whole cache lines go straight to memory.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn write_uncached(&self, offset: usize, source: &[u8]) {
+        use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+        const LINE: usize = 64;
+
+        let (head, rest) = source.split_at(source.len().min(offset.wrapping_neg() % LINE));
+        let (lines, tail) = rest.split_at(rest.len() / LINE * LINE);
+        self.write(offset, head);
+        let target = self.data(offset + head.len(), lines.len()).cast::<__m128i>();
+        for (index, bytes) in lines.as_chunks::<16>().0.iter().enumerate() {
+            // SAFETY: `data` has checked the range, which starts a line since the data starts a
+            // page. Any 16 bytes are a vector, and the fence follows.
+            unsafe {
+                _mm_stream_si128(
+                    target.add(index),
+                    bytes.as_ptr().cast::<__m128i>().read_unaligned(),
+                );
+            }
+        }
+        // SAFETY: every x86-64 processor has this instruction.
+        unsafe { _mm_sfence() };
+        self.write(offset + source.len() - tail.len(), tail);
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub(super) fn write_uncached(&self, offset: usize, source: &[u8]) {
+        self.write(offset, source);
+    }
+
     fn data(&self, offset: usize, len: usize) -> *mut c_void {
         assert!(offset <= self.data_len && len <= self.data_len - offset);
         self.base.wrapping_byte_add(HEADER_BYTES + offset)
@@ -121,4 +151,26 @@ unsafe fn opaque_copy(target: *mut c_void, source: *const c_void, len: usize) {
     // SAFETY: the static always holds `memcpy`, whose conditions are the caller's. The compiler
     // may assume nothing of a volatile read's result.
     unsafe { ptr::read_volatile(&raw const COPY)(target, source, len) };
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+
+    use super::*;
+
+    /// Through a stream, it is the machine that decides where these stores are used.
+    #[test]
+    fn uncached_stores_write_their_bytes_and_no_others_at_any_alignment() {
+        let memory = SharedMemory::map(create_file(512).unwrap().as_fd(), 512..=512).unwrap();
+        let source: Vec<u8> = (1..=255).collect();
+        for (offset, len) in (0..130).flat_map(|offset| (0..255).map(move |len| (offset, len))) {
+            let (mut expected, mut found) = ([0; 512], [0; 512]);
+            memory.write(0, &expected);
+            memory.write_uncached(offset, &source[..len]);
+            memory.read(0, &mut found);
+            expected[offset..][..len].copy_from_slice(&source[..len]);
+            assert_eq!(found, expected, "{len} bytes at {offset}");
+        }
+    }
 }

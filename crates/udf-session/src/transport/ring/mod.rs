@@ -15,27 +15,23 @@
 
 mod lane;
 mod memory;
+mod stores;
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::pin::pin;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
 
 use lane::{Direction, End, Lane};
 use memory::SharedMemory;
 pub(super) use memory::is_memory;
 
+use super::patience::Patience;
 use super::socket::Socket;
 
 /// The data of both directions together.
 const DATA_BYTES: usize = 2 << 20;
 const ACCEPTED_DATA_BYTES: RangeInclusive<usize> = 8 << 10..=32 << 20;
-/// How long an end polls before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(100);
-/// How long an end polls without giving its runtime a turn.
-const LINGER: Duration = Duration::from_micros(10);
 
 /// One task must poll both directions, since they share the socket's wake-ups.
 #[derive(Debug)]
@@ -43,8 +39,7 @@ pub(super) struct Ring {
     memory: SharedMemory,
     /// Indexed by [`End`].
     lanes: [Lane; 2],
-    /// Since when nothing has moved either way, if an end has found that it must wait.
-    stalled_since: Option<Instant>,
+    patience: Patience,
     has_peer_left: bool,
 }
 
@@ -64,7 +59,7 @@ impl Ring {
         let memory = SharedMemory::map(file, ACCEPTED_DATA_BYTES)?;
         let lanes =
             [Lane::new(&memory, outgoing, End::Writer), Lane::new(&memory, incoming, End::Reader)];
-        Ok(Self { memory, lanes, stalled_since: None, has_peer_left: false })
+        Ok(Self { memory, lanes, patience: Patience::default(), has_peer_left: false })
     }
 
     /// Reads nothing only when the peer has left and all that it wrote has been read.
@@ -93,20 +88,12 @@ impl Ring {
         Poll::Ready(Ok(lane.write(&self.memory, slices, || socket.wake_peer())))
     }
 
-    /// For a task with nothing else to do: watches a stalled ring for a moment, until it moves or
-    /// `has_news`. Between looks it gives up the processor, which the peer may be waiting for.
+    /// Watches a stalled ring for a moment, until it moves or `has_news`.
     pub(super) fn linger(&mut self, has_output: bool, has_news: &dyn Fn() -> bool) {
-        let Some(stalled_since) = self.stalled_since else { return };
-        let deadline = PATIENCE.min(stalled_since.elapsed() + LINGER);
         let [writer, reader] = &mut self.lanes;
         let must_wait = |lane: &mut Lane| matches!(lane.is_ready(&self.memory), Ok(false));
-        while must_wait(reader)
-            && (!has_output || must_wait(writer))
-            && !has_news()
-            && stalled_since.elapsed() < deadline
-        {
-            std::thread::yield_now();
-        }
+        self.patience
+            .linger(|| !has_news() && must_wait(reader) && (!has_output || must_wait(writer)));
     }
 
     /// Waits until an end can move, or the peer has left.
@@ -118,9 +105,7 @@ impl Ring {
     ) -> Poll<io::Result<()>> {
         let lane = &mut self.lanes[end as usize];
         if !lane.is_ready(&self.memory)? && !self.has_peer_left {
-            if self.stalled_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
-                // Unlike a plain wake, this lets everything else on the runtime go first.
-                let _ = pin!(tokio::task::yield_now()).poll(cx);
+            if self.patience.poll_again(cx) {
                 return Poll::Pending;
             }
             lane.fall_asleep(&self.memory);
@@ -128,15 +113,14 @@ impl Ring {
                 return self.sleep(cx, socket);
             }
         }
-        // What moves one way is soon answered the other way, so both ends poll afresh.
-        self.stalled_since = None;
+        self.patience.renew();
         self.lanes.iter_mut().for_each(|lane| lane.stay_awake(&self.memory));
         Poll::Ready(Ok(()))
     }
 
     /// Never ready: a wake-up may be meant for either direction, so the task looks at both again.
     fn sleep(&mut self, cx: &mut Context<'_>, socket: &Socket) -> Poll<io::Result<()>> {
-        self.has_peer_left = match ready!(socket.poll_receive(cx, &mut [0; 256], drop)) {
+        self.has_peer_left = match ready!(socket.poll_wake_ups(cx)) {
             Ok(count) => count == 0,
             // The peer left with wake-ups unread.
             Err(error) if error.kind() == ErrorKind::ConnectionReset => true,
