@@ -1,18 +1,18 @@
-//! Picks each array's writer, and writes the layouts that hold values.
+//! Picks each array's writer, and writes views.
 
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{ByteArrayType, ByteViewType};
+use arrow_array::types::ByteViewType;
 use arrow_array::{
-    Array, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, downcast_dictionary_array,
-    downcast_primitive_array, downcast_run_array,
+    Array, GenericByteViewArray, OffsetSizeTrait, downcast_dictionary_array, downcast_run_array,
 };
-use arrow_buffer::{Buffer, OffsetBuffer};
+use arrow_buffer::Buffer;
 use arrow_data::{ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_schema::DataType;
 
 use super::Sink;
+use super::flat::cannot_travel;
 use super::rows::{self, Rows};
 use crate::schema::least_bits;
 use crate::{Error, Limit};
@@ -32,7 +32,7 @@ impl Sink {
         match data_type {
             DataType::Null => self.node(len, len),
             DataType::Union(..) | DataType::RunEndEncoded(..) => self.node(len, 0),
-            _ => self.node_with_validity(array, rows)?,
+            _ => self.node_with_validity(&[(array, rows)], len)?,
         }
         match data_type {
             DataType::List(_) => self.list(array.as_list::<i32>(), rows),
@@ -49,87 +49,11 @@ impl Sink {
                 array => self.runs(array, rows),
                 other => Err(cannot_travel(other))
             },
-            _ => self.leaf(array, rows),
-        }
-    }
-
-    fn node_with_validity(&mut self, array: &dyn Array, rows: &Rows) -> Result<(), Error> {
-        let len = rows::count(rows);
-        let null_count = match array.nulls() {
-            None => 0,
-            Some(nulls) if nulls.null_count() == 0 => 0,
-            Some(nulls) if rows.len() == 1 && len == nulls.len() => nulls.null_count(),
-            Some(nulls) => {
-                let valid = |span: &Range<usize>| {
-                    nulls.buffer().count_set_bits_offset(nulls.offset() + span.start, span.len())
-                };
-                len - rows.iter().map(valid).sum::<usize>()
-            }
-        };
-        self.node(len, null_count);
-        match array.nulls() {
-            Some(nulls) if null_count > 0 => self.bits(nulls.inner(), rows),
-            _ => self.announce(0),
-        }
-    }
-
-    fn leaf(&mut self, array: &dyn Array, rows: &Rows) -> Result<(), Error> {
-        let width = array.data_type().primitive_width().unwrap_or(0);
-        downcast_primitive_array! {
-            array => self.items(array.values().inner(), width, rows),
             DataType::Null => Ok(()),
-            DataType::Boolean => self.bits(array.as_boolean().values(), rows),
-            DataType::Utf8 => self.byte_array(array.as_string::<i32>(), rows),
-            DataType::LargeUtf8 => self.byte_array(array.as_string::<i64>(), rows),
-            DataType::Binary => self.byte_array(array.as_binary::<i32>(), rows),
-            DataType::LargeBinary => self.byte_array(array.as_binary::<i64>(), rows),
             DataType::Utf8View => self.views(array.as_string_view(), rows),
             DataType::BinaryView => self.views(array.as_binary_view(), rows),
-            DataType::FixedSizeBinary(size) => {
-                self.items(array.as_fixed_size_binary().values(), *size as usize, rows)
-            }
-            other => Err(cannot_travel(other))
+            _ => self.flat_values(data_type, &[(array, rows)], len),
         }
-    }
-
-    fn byte_array<T: ByteArrayType>(
-        &mut self,
-        array: &GenericByteArray<T>,
-        rows: &Rows,
-    ) -> Result<(), Error> {
-        let bytes = self.offsets(array.offsets(), 8, rows)?;
-        self.gather(bytes.map(|span| (array.values(), span)))
-    }
-
-    /// Adds the rows' offsets, counted from zero, and returns the spans of the elements that they
-    /// cover. Each element is known to take at least `element_bits`.
-    pub(super) fn offsets<'a, O: OffsetSizeTrait>(
-        &mut self,
-        offsets: &'a OffsetBuffer<O>,
-        element_bits: usize,
-        rows: &'a Rows,
-    ) -> Result<impl ExactSizeIterator<Item = Range<usize>> + Clone + use<'a, O>, Error> {
-        let spans = rows.iter().map(|r| offsets[r.start].as_usize()..offsets[r.end].as_usize());
-        let elements = spans.clone().map(|span| span.len()).fold(0, usize::saturating_add);
-        Limit::Offset.check(elements, O::MAX_OFFSET)?;
-        self.expect_room(elements, element_bits)?;
-
-        let count = rows::count(rows) + 1;
-        self.buffer(count * size_of::<O>(), || match rows {
-            [span] if offsets[span.start].as_usize() == 0 => {
-                offsets.inner().slice(span.start, count).into_inner()
-            }
-            _ => {
-                let mut rebased = Vec::with_capacity(count);
-                rebased.push(O::usize_as(0));
-                for span in rows {
-                    let shift = rebased[rebased.len() - 1] - offsets[span.start];
-                    rebased.extend(offsets[span.start + 1..=span.end].iter().map(|&o| o + shift));
-                }
-                Buffer::from_vec(rebased)
-            }
-        })?;
-        Ok(spans)
     }
 
     /// Sends the bytes of the rows' long values as one data buffer, and points the views at that.
@@ -167,8 +91,4 @@ impl Sink {
             spans.iter().map(|(buffer, span)| (&array.data_buffers()[*buffer], span.clone())),
         )
     }
-}
-
-fn cannot_travel(data_type: &DataType) -> Error {
-    Error::unsendable(format!("the type {data_type} cannot travel"))
 }

@@ -1,6 +1,7 @@
 //! Batches to buffers, whole or cut to size.
 
 mod arrays;
+mod flat;
 mod ids;
 mod joined;
 mod nested;

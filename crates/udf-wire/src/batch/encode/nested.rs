@@ -11,6 +11,7 @@ use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer};
 use arrow_schema::UnionFields;
 
 use super::Sink;
+use super::flat::elements;
 use super::rows::{self, Picked, Rows};
 use crate::schema::least_bits;
 use crate::{Error, Limit};
@@ -34,7 +35,8 @@ impl Sink {
         items: &dyn Array,
         rows: &Rows,
     ) -> Result<(), Error> {
-        let spans: Vec<_> = self.offsets(offsets, least_bits(items.data_type()), rows)?.collect();
+        self.offsets(rows::of(offsets, rows), least_bits(items.data_type()))?;
+        let spans: Vec<_> = rows.iter().map(|span| elements(offsets, span)).collect();
         self.array(items, &spans)
     }
 
@@ -82,7 +84,7 @@ impl Sink {
         members: &UnionFields,
         rows: &Rows,
     ) -> Result<(), Error> {
-        self.items(array.type_ids().inner(), 1, rows)?;
+        self.items(rows::of(array.type_ids().inner(), rows), 1)?;
         let Some(offsets) = array.offsets() else {
             return members.iter().try_for_each(|(id, _)| self.array(array.child(id), rows));
         };

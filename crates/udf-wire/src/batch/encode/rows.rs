@@ -3,13 +3,27 @@
 //! A column sends one span of rows. List views, dense unions and dictionaries pick many spans from
 //! the arrays inside them.
 
+use std::borrow::Borrow;
 use std::ops::Range;
 
 /// Spans of rows, in the order in which they are sent.
 pub(super) type Rows = [Range<usize>];
 
-pub(super) fn count(rows: &Rows) -> usize {
-    rows.iter().map(Range::len).fold(0, usize::saturating_add)
+pub(super) fn count(spans: impl IntoIterator<Item: Borrow<Range<usize>>>) -> usize {
+    spans.into_iter().map(|span| span.borrow().len()).fold(0, usize::saturating_add)
+}
+
+/// Each span beside what it is a span of.
+pub(super) fn of<T: Copy>(
+    source: T,
+    rows: &Rows,
+) -> impl Iterator<Item = (T, Range<usize>)> + Clone {
+    rows.iter().map(move |span| (source, span.clone()))
+}
+
+/// The only span, which can often be sent as it lies in memory.
+pub(super) fn sole<T>(mut spans: impl Iterator<Item = T>) -> Option<T> {
+    spans.next().filter(|_| spans.next().is_none())
 }
 
 pub(super) fn each(rows: &Rows) -> impl Iterator<Item = usize> + Clone + '_ {

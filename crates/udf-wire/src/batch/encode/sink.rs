@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, Buffer};
 
-use super::rows::{self, Rows};
+use super::rows;
 use crate::batch::claims::Claims;
 use crate::batch::header::Node;
 use crate::{BatchHeader, EncodedBatch, Error, Limit, Limits};
@@ -106,11 +106,11 @@ impl Sink {
     /// Adds one buffer, made of spans of other buffers.
     pub(super) fn gather<'a>(
         &mut self,
-        spans: impl ExactSizeIterator<Item = (&'a Buffer, Range<usize>)> + Clone,
+        spans: impl Iterator<Item = (&'a Buffer, Range<usize>)> + Clone,
     ) -> Result<(), Error> {
-        let len = spans.clone().map(|(_, span)| span.len()).fold(0, usize::saturating_add);
+        let len = rows::count(spans.clone().map(|(_, span)| span));
         self.announce(len)?;
-        if spans.len() <= 1 + len / MIN_BORROWED_PIECE {
+        if spans.clone().nth(1 + len / MIN_BORROWED_PIECE).is_none() {
             for (source, span) in spans {
                 self.supply(|| source.slice_with_length(span.start, span.len()));
             }
@@ -124,30 +124,38 @@ impl Sink {
         Ok(())
     }
 
-    /// Adds a buffer with the given rows of `source`, each `width` bytes wide.
-    pub(super) fn items(
+    /// Adds one buffer with spans of rows that are `width` bytes wide.
+    pub(super) fn items<'a>(
         &mut self,
-        source: &Buffer,
+        spans: impl Iterator<Item = (&'a Buffer, Range<usize>)> + Clone,
         width: usize,
-        rows: &Rows,
     ) -> Result<(), Error> {
-        self.gather(rows.iter().map(|span| (source, span.start * width..span.end * width)))
+        self.gather(spans.map(|(source, span)| (source, span.start * width..span.end * width)))
     }
 
-    /// Adds a bitmap with the given rows of `source`, and no bit of any other row.
-    pub(super) fn bits(&mut self, source: &BooleanBuffer, rows: &Rows) -> Result<(), Error> {
-        let count = rows::count(rows);
+    /// Adds one bitmap with the `count` bits of all spans, and no bit of any other row. A span of
+    /// no bitmap is all ones.
+    pub(super) fn bits<'a>(
+        &mut self,
+        spans: impl Iterator<Item = (Option<&'a BooleanBuffer>, Range<usize>)> + Clone,
+        count: usize,
+    ) -> Result<(), Error> {
         self.buffer(count.div_ceil(8), || {
-            if let [span] = rows {
+            if let Some((Some(source), span)) = rows::sole(spans.clone()) {
                 let bytes = source.inner().bit_slice(source.offset() + span.start, count);
                 if count.is_multiple_of(8) || bytes[count / 8] >> (count % 8) == 0 {
                     return bytes;
                 }
             }
             let mut bits = BooleanBufferBuilder::new(count);
-            for span in rows {
-                let span = source.offset() + span.start..source.offset() + span.end;
-                bits.append_packed_range(span, source.values());
+            for (source, span) in spans {
+                match source {
+                    Some(source) => {
+                        let span = source.offset() + span.start..source.offset() + span.end;
+                        bits.append_packed_range(span, source.values());
+                    }
+                    None => bits.append_n(span.len(), true),
+                }
             }
             bits.finish().into_inner()
         })
