@@ -32,6 +32,20 @@ pub enum Origins<'a> {
     Rows(&'a [u32]),
 }
 
+impl Origins<'_> {
+    /// The highest origin. It fails unless there is one for each of `rows`, within `input_rows`.
+    pub fn highest(self, rows: usize, input_rows: usize) -> Result<usize> {
+        let highest = match self {
+            Self::From(first) => rows.checked_sub(1).and_then(|last| first.checked_add(last)),
+            Self::Rows(origins) if origins.len() == rows => {
+                origins.iter().copied().max().map(|highest| highest as usize)
+            }
+            Self::Rows(_) => None,
+        };
+        Ok(highest.filter(|&row| row < input_rows).ok_or("the origins do not fit the rows")?)
+    }
+}
+
 /// Output rows.
 #[derive(Clone, Debug)]
 pub struct Emitted<'a> {

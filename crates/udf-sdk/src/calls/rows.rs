@@ -173,15 +173,10 @@ impl<'a> RunExchange<'a> {
     fn send(&mut self, Emitted { columns, origins, is_last }: Emitted<'_>) -> Result<()> {
         let input = &self.current.as_ref().ok_or("the script emitted without an input row")?.rows;
         let len = columns.num_rows();
-        let last = match origins {
-            _ if len == 0 => return Ok(()),
-            Origins::From(first) => Some(first + len - 1),
-            Origins::Rows(rows) => {
-                rows.last().filter(|_| rows.len() == len).map(|&last| last as usize)
-            }
-        };
-        let last =
-            last.filter(|&last| last < input.len()).ok_or("the origins do not fit the rows")?;
+        if len == 0 {
+            return Ok(());
+        }
+        let last = origins.highest(len, input.len())?;
         let ids = |ids: &Ids| match origins {
             Origins::From(first) => ids.slice(first, len),
             Origins::Rows(rows) => ids.take(rows),

@@ -51,16 +51,7 @@ impl<'a> Checked<'a> {
             return Ok(());
         }
         let input = self.current.as_ref().ok_or("the script emitted without an input row")?;
-        let last = match output.origins {
-            Origins::From(first) => first.checked_add(rows - 1),
-            Origins::Rows(origins) if origins.len() == rows => {
-                origins.iter().copied().max().map(|last| last as usize)
-            }
-            Origins::Rows(_) => None,
-        };
-        if last.is_none_or(|last| last >= input.num_rows()) {
-            return Err("the origins do not fit the rows".into());
-        }
+        output.origins.highest(rows, input.num_rows())?;
         let kept = &input.columns()[self.binding.kept()];
         let columns = self.binding.present(&output.columns, kept, output.origins)?;
         self.inner.emit(Emitted { columns, ..output })
