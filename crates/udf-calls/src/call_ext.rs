@@ -5,7 +5,7 @@ use arrow_schema::SchemaRef;
 use futures_util::{Stream, StreamExt, stream};
 use tower::ServiceExt;
 
-use crate::{CallService, Error, Exchange, Request, TypedCall, protocol_error};
+use crate::{CallService, Error, Exchange, Request, TypedCall, into_error};
 #[cfg(feature = "db")]
 use crate::{Metadata, db};
 
@@ -24,7 +24,7 @@ pub trait CallExt: CallService + Clone {
             if C::INFO.has_data() {
                 return Exchange::new(service, call, None, stream::empty().boxed()).reply().await;
             }
-            let response = service.oneshot(Request::of(call)).await.map_err(protocol_error)?;
+            let response = service.oneshot(Request::of(call)).await.map_err(into_error)?;
             C::reply_from_payloads(&response.payloads)
         }
     }

@@ -13,7 +13,7 @@ use crate::calls::CATALOG;
 use crate::metadata::{Allowance, Snapshot};
 use crate::{
     CallInfo, CallService, Client, Config, DataStream, Error, ErrorCode, Payloads, Request,
-    Response, Role, Transport, protocol_error, trace,
+    Response, Role, Transport, into_error, trace,
 };
 
 /// The extension by which a DB takes range runs as the row ids of EMITS output.
@@ -57,7 +57,7 @@ impl Dispatcher {
     async fn run(mut self, mut service: impl CallService) {
         // Readiness is asked for only when there is a call, so an idle connection hoards no permit.
         while let Some(incoming) = self.acceptor.accept().await {
-            if let Err(error) = poll_fn(|cx| service.poll_ready(cx).map_err(protocol_error)).await {
+            if let Err(error) = poll_fn(|cx| service.poll_ready(cx).map_err(into_error)).await {
                 return self.caller.abort(error);
             }
             let (call, request) = self.request_for(incoming);
@@ -72,7 +72,7 @@ impl Dispatcher {
     }
 
     fn request_for(&mut self, incoming: Incoming) -> (Arc<Call>, Request) {
-        let Incoming { name, payloads, metadata, call } = incoming;
+        let Incoming { name, payloads, metadata, call, .. } = incoming;
         if self.role == Role::Runner
             && !self.snapshot.as_ref().is_some_and(|last| last.texts().ptr_eq(&metadata))
         {
@@ -94,7 +94,7 @@ async fn answer<E: Into<BoxError>>(
     span: Span,
 ) {
     let response =
-        AssertUnwindSafe(response.map(|response| response.map_err(protocol_error))).catch_unwind();
+        AssertUnwindSafe(response.map(|response| response.map_err(into_error))).catch_unwind();
     let outcome = tokio::select! {
         biased;
         Err(error) = call.closed() => Err(error),

@@ -11,7 +11,7 @@ use crate::{Error, ErrorCode};
 ///
 /// An [`Error`] anywhere in the chain of sources is kept. Tower's timeout is `timeout`, its load
 /// shedding and a closed buffer are `unavailable`, and anything else is `internal`.
-pub fn protocol_error(error: impl Into<BoxError>) -> Error {
+pub fn into_error(error: impl Into<BoxError>) -> Error {
     classify(&*error.into())
 }
 

@@ -47,7 +47,7 @@ pub use call_ext::CallExt;
 pub use cancellation::Cancellation;
 pub use client::Client;
 pub use exchange::Exchange;
-pub use layer_error::protocol_error;
+pub use layer_error::into_error;
 pub use message::{CallService, Request, Response};
 pub use metadata::{Metadata, MetadataBuilder};
 pub use named_payloads::Payloads;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_schema::SchemaRef;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use udf_payloads::{CallMetadata, ColumnMetadata, PayloadBody};
-use udf_session::{Metadata as Texts, MetadataKey};
+use udf_session::{MetadataKey, MetadataTexts};
 use udf_types::{Column, Output, Shape, SqlType};
 
 use crate::declared::Declared;
@@ -21,7 +21,7 @@ use crate::{Config, Error, ErrorCode};
 pub struct Metadata(Arc<Parts>);
 
 struct Parts {
-    texts: Texts,
+    texts: MetadataTexts,
     script_name: Arc<str>,
     script_source: Arc<str>,
     call: CallMetadata,
@@ -132,7 +132,7 @@ impl Metadata {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(crate) fn texts(&self) -> &Texts {
+    pub(crate) fn texts(&self) -> &MetadataTexts {
         &self.0.texts
     }
 
@@ -220,7 +220,7 @@ impl MetadataBuilder {
         let columns = ColumnMetadata::new(input.to_payloads(), output.to_payloads());
         let (script_name, script_source) =
             (Arc::<str>::from(script_name), Arc::<str>::from(script_source));
-        let texts = Texts::default()
+        let texts = MetadataTexts::default()
             .with(MetadataKey::ScriptName, script_name.clone())
             .with(MetadataKey::ScriptSource, script_source.clone())
             .with(MetadataKey::Call, call.to_text())
@@ -273,7 +273,7 @@ impl Allowance {
         Self { max_columns: config.limits.columns, max_bytes, free_bytes }
     }
 
-    fn reserve(&self, texts: &Texts) -> Result<OwnedSemaphorePermit, Error> {
+    fn reserve(&self, texts: &MetadataTexts) -> Result<OwnedSemaphorePermit, Error> {
         let json = [texts.get(MetadataKey::Call)?, texts.get(MetadataKey::Columns)?];
         let values =
             |text: &str| text.bytes().filter(|it| matches!(it, b',' | b'[' | b'{')).count();
@@ -290,17 +290,17 @@ impl Allowance {
 
 /// What a connection held when a call opened. Calls with the same texts share one, and its parse.
 pub(crate) struct Snapshot {
-    texts: Texts,
+    texts: MetadataTexts,
     allowance: Allowance,
     parsed: OnceLock<Result<Metadata, Error>>,
 }
 
 impl Snapshot {
-    pub(crate) fn new(texts: Texts, allowance: Allowance) -> Self {
+    pub(crate) fn new(texts: MetadataTexts, allowance: Allowance) -> Self {
         Self { texts, allowance, parsed: OnceLock::new() }
     }
 
-    pub(crate) fn texts(&self) -> &Texts {
+    pub(crate) fn texts(&self) -> &MetadataTexts {
         &self.texts
     }
 

@@ -81,7 +81,7 @@ impl Payloads {
         self.list.append(&mut late);
     }
 
-    pub(crate) fn into_wire(self) -> (Vec<Payload>, Option<udf_session::Metadata>) {
+    pub(crate) fn into_wire(self) -> (Vec<Payload>, Option<udf_session::MetadataTexts>) {
         let texts = self.metadata.map(|attached| match attached {
             Attached::Ours(metadata) => metadata.texts().clone(),
             Attached::Received(snapshot) => snapshot.texts().clone(),

@@ -8,7 +8,7 @@ use tower::ServiceExt;
 use udf_session::Data;
 
 use crate::stream::pipe::PipeEnd;
-use crate::{CallService, DataStream, Error, ErrorCode, Request, Response, protocol_error};
+use crate::{CallService, DataStream, Error, ErrorCode, Request, Response, into_error};
 
 /// After this many batches in one poll, other tasks get a turn.
 const ROUNDS_PER_POLL: usize = 64;
@@ -29,7 +29,7 @@ impl Opener {
     pub(crate) fn new(service: impl CallService, mut request: Request, serves_seeks: bool) -> Self {
         let (pipe, far_end) = PipeEnd::pair(serves_seeks);
         request.stream = Some(DataStream::local(far_end));
-        let call = Box::pin(async move { service.oneshot(request).await.map_err(protocol_error) });
+        let call = Box::pin(async move { service.oneshot(request).await.map_err(into_error) });
         Self { pipe, call: Some(call), response: None, has_data_ended: false }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use udf_wire::{Batch, DataSchema, Name, Payload};
 
-use crate::Metadata;
+use crate::MetadataTexts;
 
 /// Identifies a call on its connection. It is the call's stream id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,7 +50,7 @@ pub struct Opening {
     /// The request.
     pub payloads: Vec<Payload>,
     /// What a DB's call needs the connection to hold. Only what differs is sent.
-    pub metadata: Option<Metadata>,
+    pub metadata: Option<MetadataTexts>,
     /// The start of our data stream. With `Some`, even if empty, the call can only succeed after
     /// we have ended that stream.
     pub data: Option<Data>,
@@ -77,7 +77,7 @@ pub struct Accepted {
     /// The payloads that have arrived so far.
     pub payloads: Vec<Payload>,
     /// What the connection held when the call opened.
-    pub metadata: Metadata,
+    pub metadata: MetadataTexts,
 }
 
 /// What the receiver of our data wants next.
@@ -91,6 +91,7 @@ pub enum Demand {
 
 /// What one call has moved so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Traffic {
     /// Rows that we sent.
     pub rows_sent: u64,

@@ -24,7 +24,7 @@ pub use deframer::Deframer;
 pub use driver::{Acceptor, Call, Connection, Driver, Incoming};
 pub use error::{Error, ErrorCode};
 pub use machine::{Arrival, BodyPlan, Event, Session, Transmit};
-pub use metadata::{Metadata, MetadataKey};
+pub use metadata::{MetadataKey, MetadataTexts};
 pub use outbox::Outbox;
 #[cfg(feature = "tokio")]
 pub use transport::Transport;

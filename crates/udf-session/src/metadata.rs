@@ -36,7 +36,7 @@ impl MetadataKey {
 
 /// The unparsed texts of the metadata payloads. Clones are cheap.
 #[derive(Clone, Debug, Default)]
-pub struct Metadata(Arc<[Option<Entry>; 4]>);
+pub struct MetadataTexts(Arc<[Option<Entry>; 4]>);
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -46,7 +46,7 @@ struct Entry {
     _charge: Option<Arc<Charge>>,
 }
 
-impl Metadata {
+impl MetadataTexts {
     /// Sets one payload.
     #[must_use]
     pub fn with(mut self, key: MetadataKey, text: impl Into<Arc<str>>) -> Self {

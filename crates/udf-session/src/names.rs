@@ -13,13 +13,13 @@ pub mod payload {
     /// Answers a seek with the row at which the data resumes.
     pub const REPLAY_FROM: &str = "replay_from";
     /// The DB offers a shared ring, whose descriptor travels beside the frame.
-    pub const RING_OFFER: &str = "ring_offer";
+    pub(crate) const RING_OFFER: &str = "ring_offer";
     /// The runner has mapped the ring.
-    pub const RING_ACCEPT: &str = "ring_accept";
+    pub(crate) const RING_ACCEPT: &str = "ring_accept";
     /// The runner stays on the socket.
-    pub const RING_DECLINE: &str = "ring_decline";
+    pub(crate) const RING_DECLINE: &str = "ring_decline";
     /// The DB moves to the ring.
-    pub const RING_START: &str = "ring_start";
+    pub(crate) const RING_START: &str = "ring_start";
 }
 
 /// Names of extensions.

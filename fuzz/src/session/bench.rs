@@ -6,8 +6,8 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use udf_session::{
-    Arrival, CallId, Config, Data, Deframer, Demand, Error, ErrorCode, Event, Metadata,
-    MetadataKey, Opening, Role, Session,
+    Arrival, CallId, Config, Data, Deframer, Demand, Error, ErrorCode, Event, MetadataKey,
+    MetadataTexts, Opening, Role, Session,
 };
 use udf_wire::{Frame, Version};
 
@@ -90,7 +90,7 @@ impl Bench {
             Step::Delay(bytes) => self.delayed_bytes = bytes.into(),
             Step::Open { has_data, receives_data, serves_seeks, script } => {
                 let metadata = script.map(|name| {
-                    Metadata::default().with(MetadataKey::ScriptName, name.to_string())
+                    MetadataTexts::default().with(MetadataKey::ScriptName, name.to_string())
                 });
                 let data = has_data.then(Data::default);
                 let opening =

@@ -13,7 +13,7 @@ use super::LargeValues;
 use crate::calls::{GetConnection, GetScript, Log, ReadValue, WriteValue};
 use crate::router::unknown_call;
 use crate::{
-    CallService, Error, ErrorCode, Request, Response, Role, Router, TypedCall, protocol_error,
+    CallService, Error, ErrorCode, Request, Response, Role, Router, TypedCall, into_error,
 };
 
 /// Answers a runner's callbacks, and denies everything that has not been granted by name.
@@ -205,7 +205,7 @@ impl<S: CallService + Clone> Service<Request> for Callbacks<S> {
     type Future = BoxFuture<'static, Result<Response, Error>>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.service.poll_ready(cx).map_err(protocol_error)
+        self.service.poll_ready(cx).map_err(into_error)
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
@@ -215,7 +215,7 @@ impl<S: CallService + Clone> Service<Request> for Callbacks<S> {
         Box::pin(async move {
             match grants.decide(request).await? {
                 Decision::Answer(response) => Ok(response),
-                Decision::Forward(request) => ready.call(request).await.map_err(protocol_error),
+                Decision::Forward(request) => ready.call(request).await.map_err(into_error),
             }
         })
     }

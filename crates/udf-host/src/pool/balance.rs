@@ -13,7 +13,7 @@ use tower::limit::ConcurrencyLimit;
 use tower::load::{CompleteOnResponse, Load, PendingRequests};
 use tower::reconnect::Reconnect;
 use tower::{Service, service_fn};
-use udf_calls::{CallService, Request, Response, protocol_error};
+use udf_calls::{CallService, Request, Response, into_error};
 
 use super::supervisor::Watch;
 use super::{Answer, Member, shut_down};
@@ -72,8 +72,7 @@ impl<B: CallService> Service<Request> for Balancer<B> {
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         self.refusal = None;
-        if !self.stop.is_cancelled()
-            && self.balance.poll_ready(cx).map_err(protocol_error)?.is_ready()
+        if !self.stop.is_cancelled() && self.balance.poll_ready(cx).map_err(into_error)?.is_ready()
         {
             return Poll::Ready(Ok(()));
         }
@@ -88,7 +87,7 @@ impl<B: CallService> Service<Request> for Balancer<B> {
     fn call(&mut self, request: Request) -> Answer {
         match self.refusal.take() {
             Some(refusal) => Box::pin(ready(Err(refusal))),
-            None => Box::pin(self.balance.call(request).map_err(protocol_error)),
+            None => Box::pin(self.balance.call(request).map_err(into_error)),
         }
     }
 }

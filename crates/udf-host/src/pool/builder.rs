@@ -13,7 +13,7 @@ use tower::retry::backoff::ExponentialBackoffMaker;
 use tower::util::BoxCloneService;
 use tower::util::rng::HasherRng;
 use udf_calls::db::Callbacks;
-use udf_calls::{CallService, protocol_error};
+use udf_calls::{CallService, into_error};
 
 use super::slots::withhold_missing;
 use super::supervisor::{Settings, Supervisor};
@@ -37,7 +37,7 @@ impl Default for PoolBuilder {
     fn default() -> Self {
         let settings = Settings {
             config: Config::default(),
-            callbacks: BoxCloneService::new(Callbacks::new().map_err(protocol_error)),
+            callbacks: BoxCloneService::new(Callbacks::new().map_err(into_error)),
             first_pause: Duration::from_millis(50),
             longest_pause: Duration::from_secs(5),
             drain_timeout: Duration::from_secs(10),
@@ -69,7 +69,7 @@ impl PoolBuilder {
 
     /// Answers the callbacks of all runners with clones of one service.
     pub fn callbacks(mut self, callbacks: impl CallService + Clone) -> Self {
-        self.settings.callbacks = BoxCloneService::new(callbacks.map_err(protocol_error));
+        self.settings.callbacks = BoxCloneService::new(callbacks.map_err(into_error));
         self
     }
 

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tower::Service;
 use tower::buffer::Buffer;
 use tower::limit::ConcurrencyLimit;
-use udf_calls::{Request, Response, protocol_error};
+use udf_calls::{Request, Response, into_error};
 
 pub use self::builder::PoolBuilder;
 pub use self::member::Member;
@@ -98,14 +98,14 @@ impl Service<Request> for Pool {
         if self.runners.stop.is_cancelled() {
             return Poll::Ready(Err(shut_down()));
         }
-        self.calls.poll_ready(cx).map_err(protocol_error)
+        self.calls.poll_ready(cx).map_err(into_error)
     }
 
     fn call(&mut self, request: Request) -> Answer {
         let runners = self.runners.clone();
         Box::pin(self.calls.call(request).map(move |outcome| {
             drop(runners);
-            outcome.map_err(protocol_error)
+            outcome.map_err(into_error)
         }))
     }
 }

@@ -88,7 +88,7 @@ impl Connection {
             // Within a wait, all of the script's code can use tokio.
             let outcome = waiter
                 .wait(async { job(&*script, &Context::new(&call, &cancelled, &host), &metadata) });
-            outcome.map_err(|error| protocol_error(&*script, &error))
+            outcome.map_err(|error| call_error(&*script, &error))
         });
         outcome.await?
     }
@@ -150,7 +150,7 @@ impl Connection {
                 let _quiet = quiet;
                 waiter
                     .wait(async { script.cleanup() })
-                    .map_err(|error| protocol_error(&*script, &error))
+                    .map_err(|error| call_error(&*script, &error))
             });
             outcome = outcome.and(cleaned.await.flatten());
         }
@@ -190,7 +190,7 @@ impl Table for ResultTable<'_> {
     }
 }
 
-fn protocol_error(script: &dyn Script, error: &udf_script::Error) -> Error {
+fn call_error(script: &dyn Script, error: &udf_script::Error) -> Error {
     let code = match error.kind() {
         ErrorKind::Mismatch => ErrorCode::InvalidPayload,
         ErrorKind::Value => ErrorCode::InvalidData,

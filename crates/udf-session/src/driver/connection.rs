@@ -11,7 +11,7 @@ use udf_wire::{Name, Payload};
 use super::shared::{Shared, Status, Waiters, register};
 use super::{Call, Driver};
 use crate::{
-    Accepted, Config, Error, ErrorCode, Metadata, Opening, Role, Session, Traffic, Transport,
+    Accepted, Config, Error, ErrorCode, MetadataTexts, Opening, Role, Session, Traffic, Transport,
 };
 
 /// Opens calls on a connection. When the last clone is dropped, the connection
@@ -31,13 +31,14 @@ pub struct Acceptor(Arc<Shared>);
 
 /// A call that the peer has opened.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Incoming {
     /// Its name.
     pub name: Name,
     /// The payloads that have arrived so far.
     pub payloads: Vec<Payload>,
     /// What the connection held when the call opened.
-    pub metadata: Metadata,
+    pub metadata: MetadataTexts,
     /// The call itself.
     pub call: Call,
 }

@@ -5,7 +5,7 @@ use udf_wire::{DataSchema, Name, Payload};
 use super::budget::{Budget, Charge};
 use super::inbound::Inbound;
 use super::outbound::Outbound;
-use crate::{Config, Error, ErrorCode, Metadata, Traffic, Violation};
+use crate::{Config, Error, ErrorCode, MetadataTexts, Traffic, Violation};
 
 /// Left in a frame for the parts that travel beside its payloads and its schema.
 const FRAME_OVERHEAD_BYTES: usize = 1 << 10;
@@ -14,7 +14,7 @@ const FRAME_OVERHEAD_BYTES: usize = 1 << 10;
 pub(super) struct Call {
     pub(super) name: Name,
     /// The peer's view of the connection when it opened the call.
-    pub(super) metadata: Option<Metadata>,
+    pub(super) metadata: Option<MetadataTexts>,
     /// Our metadata, which the peer must get even if the call is cancelled before it is sent.
     pub(super) unsent_metadata: Vec<Payload>,
     pub(super) unsent_payloads: Vec<Payload>,

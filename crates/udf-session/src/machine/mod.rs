@@ -26,7 +26,7 @@ use self::receive::PendingBatch;
 pub use self::receive::{Arrival, BodyPlan};
 use self::schedule::Schedule;
 pub use self::transmit::Transmit;
-use crate::{CallId, Config, Error, ErrorCode, Metadata, Role, Traffic};
+use crate::{CallId, Config, Error, ErrorCode, MetadataTexts, Role, Traffic};
 
 /// One end of a connection, with no I/O and no clock.
 ///
@@ -46,7 +46,7 @@ pub struct Session {
     next_id: u64,
     unaccepted: BTreeSet<CallId>,
     /// The metadata that the runner holds, once all that is queued has reached it.
-    metadata: Metadata,
+    metadata: MetadataTexts,
     pending_batch: Option<PendingBatch>,
     batch_budget: Budget,
     payload_budget: Budget,
@@ -102,7 +102,7 @@ impl Session {
             theirs: Streams::default(),
             next_id: if role == Role::Db { 1 } else { 2 },
             unaccepted: BTreeSet::new(),
-            metadata: Metadata::default(),
+            metadata: MetadataTexts::default(),
             pending_batch: None,
             batch_budget: Budget::new(config.max_unconsumed_bytes, "unconsumed batches"),
             payload_budget: Budget::new(config.max_payload_bytes, "payloads and schemas"),

@@ -1,12 +1,12 @@
 //! The payloads that stay on a connection.
 
-use udf_session::{Config, ErrorCode, Metadata, MetadataKey, Opening};
+use udf_session::{Config, ErrorCode, MetadataKey, MetadataTexts, Opening};
 use udf_wire::{Frame, Payload};
 
 use crate::pair::Pair;
 
 fn script(name: &str, columns: &str) -> Opening {
-    let metadata = Metadata::default()
+    let metadata = MetadataTexts::default()
         .with(MetadataKey::ScriptName, name)
         .with(MetadataKey::Call, "{}")
         .with(MetadataKey::Columns, columns);

@@ -39,7 +39,7 @@ fn memfd(len: u64, seals: SealFlags) -> File {
 /// A DB's bare socket, and a runner that has read a byte with this descriptor from it.
 async fn passed(descriptor: BorrowedFd<'_>) -> (Socket, LocalStream) {
     let (db, runner) = tokio::net::UnixStream::pair().unwrap();
-    let (db, mut runner) =
+    let (mut db, mut runner) =
         (Socket::new(db).unwrap(), LocalStream::with_trusted_peer(runner).unwrap());
     poll_fn(|cx| db.poll_send(cx, &[IoSlice::new(&[0])], Some(descriptor))).await.unwrap();
     runner.read_u8().await.unwrap();
@@ -114,7 +114,7 @@ async fn memory_that_could_fault_is_declined() {
         memfd(SMALLEST_FILE + 1, FIXED_SIZE),
         memfd(4096 + (1 << 40), FIXED_SIZE),
     ] {
-        let (db, mut runner) = passed(file.as_fd()).await;
+        let (mut db, mut runner) = passed(file.as_fd()).await;
         runner.accept_ring().unwrap_err();
         poll_fn(|cx| db.poll_send(cx, &[IoSlice::new(&[7])], None)).await.unwrap();
         assert_eq!(runner.read_u8().await.unwrap(), 7);
@@ -136,7 +136,7 @@ async fn impossible_positions_are_errors() {
 #[tokio::test]
 async fn a_peer_can_follow_the_documented_layout() {
     let file = memfd(SMALLEST_FILE, FIXED_SIZE);
-    let (db, mut runner) = runner_on(&file).await;
+    let (mut db, mut runner) = runner_on(&file).await;
     file.write_all_at(b"ping", 4096).unwrap();
     file.write_all_at(&4_u64.to_ne_bytes(), WRITTEN_TO_RUNNER).unwrap();
     file.write_all_at(&1_u64.to_ne_bytes(), READ_BY_DB + 128).unwrap();
@@ -158,4 +158,19 @@ async fn a_descriptor_that_nobody_asked_for_is_closed() {
     drop(unwanted);
     witness.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
     assert_eq!(witness.read(&mut [0]).unwrap(), 0);
+}
+
+#[tokio::test]
+async fn bytes_behind_a_descriptor_are_read_without_a_further_write() {
+    let file = memfd(SMALLEST_FILE, FIXED_SIZE);
+    let (mut db, mut runner) = passed(file.as_fd()).await;
+    for (byte, descriptor) in [(1, Some(file.as_fd())), (2, None)] {
+        poll_fn(|cx| db.poll_send(cx, &[IoSlice::new(&[byte])], descriptor)).await.unwrap();
+    }
+    let mut received = Vec::with_capacity(64);
+    while received.len() < 2 {
+        let read = tokio::time::timeout(Duration::from_secs(30), runner.read_buf(&mut received));
+        read.await.unwrap().unwrap();
+    }
+    assert_eq!(received, [1, 2]);
 }

@@ -24,6 +24,7 @@ pub struct TlsListener {
 /// A peer that was not let in.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("refused a connection from {peer}: {reason}")]
+#[non_exhaustive]
 pub struct Refusal {
     /// Where it came from.
     pub peer: SocketAddr,
