@@ -116,6 +116,17 @@ def test_a_buffer_may_be_refilled_once_it_is_emitted(column):
     assert emitted.column(0).to_numpy().tolist() == [value for value in range(40) for _ in range(100_000)]
 
 
+@pytest.mark.parametrize(("layout", "offset"), [("string", "int32"), ("large_string", "int64")])
+def test_a_buffer_of_text_may_be_refilled_too(layout, offset):
+    body = f"""
+        text, offsets = bytearray(1), np.array([0, 1], '{offset}')
+        array = pa.Array.from_buffers(pa.{layout}(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+        for text[0] in b'abc':
+            ctx.emit_batch(array)
+    """
+    assert run(script("SET (x INT) EMITS (y CLOB)", body), [(1,)]) == [("a",), ("b",), ("c",)]
+
+
 @pytest.mark.parametrize(
     "rows",
     ["np.repeat(np.arange(len(batch)), batch.n)", "[2, 1, 2, 2]", "pl.Series([2, 2, 2, 1], dtype=pl.UInt32)"],
