@@ -6,3 +6,5 @@ mod lane;
 #[path = "../../../crates/udf-session/src/transport/ring/memory.rs"]
 mod memory;
 pub mod ring;
+#[path = "../../../crates/udf-session/src/transport/ring/stores.rs"]
+mod stores;
