@@ -184,8 +184,13 @@ fn idle() -> Result<[f64; 1]> {
     with_runner(Link::Ring, async |client| {
         Echo::of(CASES[0])?.once(client).await?;
         tokio::time::sleep(IDLE_TIME / 10).await;
-        let before = cpu_seconds()?;
-        tokio::time::sleep(IDLE_TIME).await;
-        Ok([(cpu_seconds()? - before) / IDLE_TIME.as_secs_f64()])
+        let spent_in = async |time| -> Result<f64> {
+            let before = cpu_seconds()?;
+            tokio::time::sleep(time).await;
+            Ok(cpu_seconds()? - before)
+        };
+        // Sleeping and reading the clocks cost something themselves.
+        let spent = spent_in(IDLE_TIME).await? - spent_in(IDLE_TIME / 100).await?;
+        Ok([spent / IDLE_TIME.as_secs_f64()])
     })
 }
