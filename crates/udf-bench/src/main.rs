@@ -16,6 +16,7 @@ mod udf;
 mod verify;
 #[cfg(feature = "vgi")]
 mod vgi;
+mod wide;
 
 use std::process::ExitCode;
 
@@ -56,6 +57,14 @@ enum Command {
     /// DataFusion's process, and set compares ten times the rows under one memory limit.
     #[cfg(feature = "sql")]
     Sql(sql::Queries),
+    /// Times `udf run` over each type, format and shape of job, and prints as `echo` does
+    ///
+    /// Each case runs on a small input and on one ten times as large. Processor time is that of udf and its runners,
+    /// and memory is the peak of the largest of them. Every result is checked.
+    Wide(wide::Survey),
+    /// Runs one command for `wide`
+    #[command(hide = true)]
+    Usage(wide::Usage),
     /// One contender's client, for one round
     #[command(hide = true)]
     Measure(echo::Round),
@@ -80,6 +89,8 @@ fn main() -> ExitCode {
         Command::ServeVgi(server) => server.run(),
         #[cfg(feature = "sql")]
         Command::Sql(queries) => queries.run(),
+        Command::Wide(survey) => survey.run(),
+        Command::Usage(usage) => usage.run(),
         Command::Measure(round) => round.run(),
         Command::ServeUdf(args) => udf::serve(&args),
         Command::ServePeer(server) => server.run(),
