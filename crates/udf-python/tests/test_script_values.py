@@ -29,6 +29,7 @@ VALUES = {
     "INTERVAL YEAR(2) TO MONTH": [1199, -1],
     "INTERVAL YEAR(9) TO MONTH": [11_999_999_999],
     "INTERVAL DAY(9) TO SECOND(6)": [timedelta.max, timedelta.min, timedelta(microseconds=-1)],
+    "INTERVAL DAY TO SECOND": [timedelta(days=100, milliseconds=-1), timedelta(days=-99, hours=-23)],
     "HASHTYPE(3 BYTE)": [b"\0\xff\x10"],
     "GEOMETRY(4326)": ["POINT (1 2.5)", "LINESTRING (0 0, 1 1)"],
 }
@@ -148,6 +149,8 @@ def run(ctx):
             "0001",
         ),
         ("INTERVAL DAY TO SECOND", "timedelta(days=100)", "out of range"),
+        ("INTERVAL DAY TO SECOND", "timedelta(microseconds=1)", "more fractional digits"),
+        ("INTERVAL YEAR TO MONTH", "-1200", "out of range"),
         ("HASHTYPE(2 BYTE)", "b'abc'", "3 bytes"),
         ("GEOMETRY", "'POINT (1)'", "POINT"),
     ],

@@ -5,8 +5,9 @@ from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 
+UTC = timezone.utc
 EPOCH = datetime(1970, 1, 1)
-UTC_EPOCH = EPOCH.replace(tzinfo=timezone.utc)
+UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
 from_ordinal = date.fromordinal
 
 

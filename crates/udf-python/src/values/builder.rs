@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Decimal128Type;
+use arrow_array::types::{Decimal128Type, IntervalMonthDayNano};
 use arrow_array::{Array, ArrayRef, BooleanArray, make_array};
 use arrow_buffer::{BooleanBufferBuilder, Buffer, MutableBuffer, NullBuffer};
 use arrow_cast::parse::parse_decimal;
@@ -15,7 +15,7 @@ use pyo3::types::{PyFloat, PyInt, PyString};
 use udf_types::{Charset, Column, SqlType, TextFormat, ValueError};
 
 use super::value::Value;
-use super::{nanos_in, refused, unfit};
+use super::{NANOS_PER_DAY, nanos_in, refused, unfit};
 
 /// Collects a column's values. One that does not fit is refused at once, and leaves no trace.
 ///
@@ -178,7 +178,7 @@ impl Builder {
             && let SqlType::Timestamp { precision, .. } | SqlType::LocalTimestamp { precision, .. } =
                 sql_type
         {
-            *nanos -= nanos.rem_euclid(10_i128.pow(9 - u32::from(precision)));
+            *nanos -= nanos.rem_euclid(step_of(precision).into());
         }
         match (&value, sql_type) {
             (Value::Null, _) => self.push_null(),
@@ -194,6 +194,10 @@ impl Builder {
             (&Value::Integer(whole), SqlType::Double) if whole.unsigned_abs() <= 1 << 53 => {
                 self.values.push(whole as f64);
             }
+            (Value::Bytes(hash), SqlType::Hashtype { .. }) if self.width == Some(hash.len()) => {
+                self.values.extend_from_slice(hash);
+            }
+            _ if let Some(span) = exact_span(&value, sql_type) => self.values.push(span),
             _ if let Some(units) = exact_units(&value, sql_type) => self.push_units(units),
             _ => self.push_converted(&value)?,
         }
@@ -250,7 +254,24 @@ impl Builder {
     }
 }
 
-/// The integer that stores a number or a timestamp, where that is plain to see.
+/// A `timedelta` of less than 292 years that plainly fits.
+fn exact_span(value: &Value, sql_type: SqlType) -> Option<IntervalMonthDayNano> {
+    let (&Value::Span(nanos), SqlType::DayToSecond { precision, fraction, .. }) = (value, sql_type)
+    else {
+        return None;
+    };
+    let nanos = i64::try_from(nanos).ok()?;
+    let days = (nanos / NANOS_PER_DAY) as i32;
+    let fits = days.unsigned_abs() < 10_u32.pow(precision.into()) && nanos % step_of(fraction) == 0;
+    fits.then(|| IntervalMonthDayNano::new(0, days, nanos % NANOS_PER_DAY))
+}
+
+/// The nanoseconds in the last of this many fractional digits.
+fn step_of(digits: u8) -> i64 {
+    10_i64.pow(9 - u32::from(digits))
+}
+
+/// The integer that stores a number, months or a timestamp, where that is plain to see.
 fn exact_units(value: &Value, sql_type: SqlType) -> Option<i128> {
     /// The years 0002 to 9998, in nanoseconds from 1970.
     const SAFE_YEARS: std::ops::Range<i128> =
@@ -259,6 +280,9 @@ fn exact_units(value: &Value, sql_type: SqlType) -> Option<i128> {
         (&Value::Integer(whole), SqlType::Decimal { precision, scale, .. }) => whole
             .checked_mul(10_i128.pow(scale.into()))
             .filter(|units| units.unsigned_abs() < 10_u128.pow(precision.into())),
+        (&Value::Integer(months), SqlType::YearToMonth { precision, .. }) => {
+            (months.unsigned_abs() < 12 * 10_u128.pow(precision.into())).then_some(months)
+        }
         (Value::Decimal(text), SqlType::Decimal { precision, scale, .. }) => {
             let fraction = text.split_once('.').map_or(0, |(_, digits)| digits.len());
             let is_exact = fraction <= scale.into() && !text.contains(['E', 'e']);
@@ -271,7 +295,7 @@ fn exact_units(value: &Value, sql_type: SqlType) -> Option<i128> {
             SqlType::Timestamp { precision, .. } | SqlType::LocalTimestamp { precision, .. },
         ) => {
             let DataType::Timestamp(unit, _) = sql_type.data_type() else { return None };
-            let is_exact = nanos % 10_i128.pow(9 - u32::from(precision)) == 0;
+            let is_exact = nanos % i128::from(step_of(precision)) == 0;
             let ticks = i64::try_from(nanos / i128::from(nanos_in(unit))).ok()?;
             (is_exact && SAFE_YEARS.contains(&nanos)).then_some(ticks.into())
         }

@@ -1,16 +1,20 @@
 //! The values of an array as Python objects.
 
+use std::sync::OnceLock;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, DecimalType, IntervalMonthDayNano};
 use arrow_array::{Array, ArrayRef, BooleanArray, FixedSizeBinaryArray, StringArray};
 use arrow_buffer::{ArrowNativeType, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
+use chrono::{DateTime, Datelike, Timelike};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyNone, PyString};
-use udf_types::{Column, TextFormat};
+use udf_types::{Column, TextFormat, ValueError};
 
-use super::{EPOCH_ORDINAL, Library, NANOS_PER_DAY, NANOS_PER_SECOND, nanos_in, unfit};
+use super::{EPOCH_ORDINAL, Library, NANOS_PER_SECOND, nanos_in, unfit};
 
 const SHORT_TEXT_BYTES: usize = 256;
 
@@ -24,13 +28,22 @@ enum Values {
     Booleans(BooleanArray),
     Doubles(ScalarBuffer<f64>),
     Integers(Units),
-    Decimals { units: Units, precision: u8, scale: i8 },
+    Decimals {
+        units: Units,
+        precision: u8,
+        scale: i8,
+    },
     Texts(StringArray),
     Dates(ScalarBuffer<i32>),
-    Moments { ticks: ScalarBuffer<i64>, nanos_per_tick: i64, is_instant: bool },
+    Moments {
+        ticks: ScalarBuffer<i64>,
+        nanos_per_tick: i64,
+        is_instant: bool,
+    },
     Spans(ScalarBuffer<IntervalMonthDayNano>),
     Hashes(FixedSizeBinaryArray),
-    Geometries(Column, ArrayRef),
+    /// All are spelled when the first is read.
+    Geometries(Column, ArrayRef, OnceLock<Result<ArrayRef, ValueError>>),
 }
 
 enum Units {
@@ -78,7 +91,7 @@ impl Cells {
             },
             DataType::Interval(_) => Values::Spans(natives(array)),
             DataType::FixedSizeBinary(_) => Values::Hashes(array.as_fixed_size_binary().clone()),
-            DataType::Binary => Values::Geometries(column.clone(), array.clone()),
+            DataType::Binary => Values::Geometries(column.clone(), array.clone(), OnceLock::new()),
             Decimal32(precision, scale @ 1..)
             | Decimal64(precision, scale @ 1..)
             | Decimal128(precision, scale @ 1..) => {
@@ -128,24 +141,39 @@ impl Cells {
                 Library::get(py)?.from_ordinal.bind(py).call1((days[row] + EPOCH_ORDINAL,))
             }
             Values::Moments { ticks, nanos_per_tick, is_instant } => {
-                let library = Library::get(py)?;
-                let epoch = if *is_instant { &library.utc_epoch } else { &library.epoch };
-                let per_day = NANOS_PER_DAY / nanos_per_tick;
-                let nanos = ticks[row] % per_day * nanos_per_tick;
-                let moment = epoch.bind(py).add(whole_micros(py, ticks[row] / per_day, nanos)?)?;
-                with_rest(moment, nanos)
+                let per_second = NANOS_PER_SECOND / nanos_per_tick;
+                let nanos = ticks[row].rem_euclid(per_second) * nanos_per_tick;
+                let seconds = ticks[row].div_euclid(per_second);
+                with_rest(datetime(py, seconds, nanos / 1_000, *is_instant)?, nanos)
             }
             Values::Spans(spans) => {
                 let IntervalMonthDayNano { days, nanoseconds, .. } = spans[row];
                 with_rest(whole_micros(py, days.into(), nanoseconds)?, nanoseconds)
             }
             Values::Hashes(hashes) => Ok(PyBytes::new(py, hashes.value(row)).into_any()),
-            Values::Geometries(column, array) => {
-                let text = column.to_text(&array.slice(row, 1), &TextFormat::default());
-                text.map_err(unfit)?.as_string::<i32>().value(0).into_bound_py_any(py)
+            Values::Geometries(column, array, texts) => {
+                let texts = texts.get_or_init(|| column.to_text(array, &TextFormat::default()));
+                let texts = texts.as_ref().map_err(|error| unfit(error.clone()))?;
+                texts.as_string::<i32>().value(row).into_bound_py_any(py)
             }
         }
     }
+}
+
+/// From its fields, which takes half as long as adding a `timedelta` to the epoch.
+fn datetime(
+    py: Python<'_>,
+    seconds: i64,
+    micros: i64,
+    is_instant: bool,
+) -> PyResult<Bound<'_, PyAny>> {
+    let library = Library::get(py)?;
+    let at = DateTime::from_timestamp_secs(seconds);
+    let at = at.ok_or_else(|| PyOverflowError::new_err("the time is outside the calendar"))?;
+    let (date, time, zone) = (at.date_naive(), at.time(), is_instant.then_some(&library.utc));
+    let (hour, minute, second) = (time.hour(), time.minute(), time.second());
+    let fields = (date.year(), date.month(), date.day(), hour, minute, second, micros, zone);
+    library.datetime.bind(py).call1(fields)
 }
 
 /// A `timedelta`, rounded down.
@@ -155,7 +183,7 @@ fn whole_micros(py: Python<'_>, days: i64, nanos: i64) -> PyResult<Bound<'_, PyA
     Library::get(py)?.timedelta.bind(py).call1((days, seconds, micros))
 }
 
-/// Attaches what [`whole_micros`] has left of `nanos`.
+/// Attaches what whole microseconds leave of `nanos`.
 fn with_rest(value: Bound<'_, PyAny>, nanos: i64) -> PyResult<Bound<'_, PyAny>> {
     let py = value.py();
     match nanos.rem_euclid(1_000) {

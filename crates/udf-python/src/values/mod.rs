@@ -57,6 +57,8 @@ struct Library {
     epoch: Py<PyAny>,
     #[pyo3(attribute("UTC_EPOCH"))]
     utc_epoch: Py<PyAny>,
+    #[pyo3(attribute("UTC"))]
+    utc: Py<PyAny>,
     from_ordinal: Py<PyAny>,
     with_nanoseconds: Py<PyAny>,
     plain: Py<PyAny>,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from itertools import chain, islice, tee
+from operator import itemgetter
 from typing import Any, Protocol, runtime_checkable
 
 from udf_python.client.errors import DataError, UsageError
@@ -24,20 +25,25 @@ class Frame:
     """A pandas frame. Its own Arrow stream would need pyarrow, and guess at the types of objects."""
 
     def __init__(self, frame: Any) -> None:
+        from udf_python._frames import split
+
         self.frame = frame
-        self.names = [str(label) for label in frame.columns]
+        # Arrays, since making a Series takes longer than converting thousands of values.
+        self._length, columns = split(frame)
+        self.names = [name for name, _ in columns]
+        self._arrays = [array for _, array in columns]
         self._taken = 0
 
     def sample(self, position: int) -> Any:
-        return self.frame.iloc[:, position]
+        return self._arrays[position]
 
     def take(self, count: int, positions: list[int]) -> tuple[int, list[Any]]:
-        rows = self.frame.iloc[self._taken : self._taken + count]
-        self._taken += len(rows)
-        return len(rows), [rows.iloc[:, position] for position in positions]
+        start, self._taken = self._taken, min(self._taken + count, self._length)
+        return self._taken - start, [self._arrays[position][start : self._taken] for position in positions]
 
     def objects(self, column: Any) -> Iterable[object]:
-        return (None if is_null else value for value, is_null in zip(column, column.isna(), strict=True))
+        missing = sys.modules["pandas"].isna(column)
+        return (None if is_null else value for value, is_null in zip(column, missing, strict=True))
 
 
 class Rows:
@@ -55,16 +61,17 @@ class Rows:
             columns = _columns_of(head[0]) if head else []
         self._keys = list(columns)
         self.names = list(map(str, columns))
-        rows = self._checked(chain(head, rows))
+        check = self._values_of_mappings if self.are_mappings else self._checked
+        rows = check(chain(head, rows))
         self._head = list(islice(rows, None if isinstance(source, Sequence) else _SAMPLE_ROWS))
         self._rows: Iterator[Sequence[Any]] = chain(self._head, rows)
 
     def sample(self, position: int) -> list[Any]:
-        return [row[position] for row in self._head]
+        return list(map(itemgetter(position), self._head))
 
     def take(self, count: int, positions: list[int]) -> tuple[int, list[Any]]:
         rows = list(islice(self._rows, count))
-        return len(rows), [[row[position] for row in rows] for position in positions]
+        return len(rows), [list(map(itemgetter(position), rows)) for position in positions]
 
     def objects(self, column: list[Any]) -> Iterable[object]:
         return column
@@ -77,9 +84,9 @@ class Rows:
     def _checked(self, rows: Iterable[Any]) -> Iterator[Sequence[Any]]:
         width = len(self._keys)
         for number, row in enumerate(rows, 1):
-            if self.are_mappings:
-                yield self._values(row, number)
-            elif type(row) is not tuple and not _is_row(row):
+            if type(row) is tuple and len(row) == width:
+                yield row
+            elif type(row) is not list and not _is_row(row):
                 raise DataError(f"row {number} is {_not_a_row(row)}", "invalid_data")
             elif len(row) != width:
                 raise DataError(f"row {number} has {len(row)} values, not {width}", "invalid_data")
@@ -87,17 +94,21 @@ class Rows:
                 # A generator may fill the same list again.
                 yield tuple(row)
 
-    def _values(self, row: Any, number: int) -> list[Any]:
-        if not isinstance(row, Mapping):
-            raise DataError(f"row {number} is no mapping, as the first is", "invalid_data")
-        try:
-            values = [row[key] for key in self._keys]
-        except KeyError as missing:
-            raise DataError(f"row {number} lacks the key {missing}", "invalid_data") from None
-        if self._takes_every_key and len(row) > len(values):
-            extra = next(key for key in row if key not in self._keys)
-            raise DataError(f"row {number} has the key {extra!r}, which the first lacks", "invalid_data")
-        return values
+    def _values_of_mappings(self, rows: Iterable[Any]) -> Iterator[Sequence[Any]]:
+        keys, width = self._keys, len(self._keys)
+        # It gives a tuple only for several keys.
+        pick = itemgetter(*keys) if width > 1 else lambda row: (row[keys[0]],) if keys else ()
+        for number, row in enumerate(rows, 1):
+            if type(row) is not dict and not isinstance(row, Mapping):
+                raise DataError(f"row {number} is no mapping, as the first is", "invalid_data")
+            try:
+                values = pick(row)
+            except KeyError as missing:
+                raise DataError(f"row {number} lacks the key {missing}", "invalid_data") from None
+            if len(row) > width and self._takes_every_key:
+                extra = next(key for key in row if key not in keys)
+                raise DataError(f"row {number} has the key {extra!r}, which the first lacks", "invalid_data")
+            yield values
 
 
 def _is_row(row: object) -> bool:
