@@ -1,7 +1,5 @@
 //! Aggregates whose partial states can be merged.
 
-use std::collections::HashMap;
-
 use arrow_array::RecordBatch;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +8,7 @@ use super::binding::check_arguments;
 use super::output::Output;
 use super::rows::{Next, Rows};
 use super::run_set;
-use crate::{Accumulator, Arguments, Context, Error, ErrorKind, Exchange, Result, Row};
+use crate::{Accumulator, Arguments, Context, Error, ErrorKind, Exchange, GroupMap, Result, Row};
 
 /// The state of one group of a `SET ... RETURNS` script. `#[aggregate]` implements it.
 pub trait Aggregate: Default + Serialize + DeserializeOwned + Send + 'static {
@@ -48,10 +46,10 @@ pub fn run_aggregate<S: Aggregate>(cx: &Context<'_>, exchange: &mut dyn Exchange
 
 /// An accumulator of such states.
 pub fn accumulator<S: Aggregate>() -> Box<dyn Accumulator> {
-    Box::new(States::<S>(HashMap::new()))
+    Box::new(States::<S>(GroupMap::default()))
 }
 
-struct States<S>(HashMap<u64, S>);
+struct States<S>(GroupMap<S>);
 
 impl<S: Aggregate> Accumulator for States<S> {
     fn update(&mut self, cx: &Context<'_>, batch: &RecordBatch, groups: &[u64]) -> Result<()> {
@@ -62,7 +60,7 @@ impl<S: Aggregate> Accumulator for States<S> {
         }
         let (input, mut start) = (Rows::<S::Arguments>::of(cx, batch)?, 0);
         for stretch in groups.chunk_by(u64::eq) {
-            let state = self.0.entry(stretch[0]).or_default();
+            let state = self.0.get_or_insert_with(stretch[0], S::default);
             let rows = start..start + stretch.len();
             start = input.visit(cx, rows, |_, row| state.update(cx, row).map(|()| Next::Row))?;
         }
@@ -70,7 +68,7 @@ impl<S: Aggregate> Accumulator for States<S> {
     }
 
     fn save(&self, group: u64) -> Result<Vec<u8>> {
-        Ok(postcard::to_stdvec(self.0.get(&group).unwrap_or(&S::default()))?)
+        Ok(postcard::to_stdvec(self.0.get(group).unwrap_or(&S::default()))?)
     }
 
     fn merge(&mut self, group: u64, saved: &[u8]) -> Result<()> {
@@ -80,7 +78,7 @@ impl<S: Aggregate> Accumulator for States<S> {
                 "the bytes are not a state of this aggregate",
             ));
         };
-        self.0.entry(group).or_default().merge(later)
+        self.0.get_or_insert_with(group, S::default).merge(later)
     }
 
     fn finish(&mut self, cx: &Context<'_>, groups: &[u64]) -> Result<Vec<RecordBatch>> {
@@ -89,7 +87,7 @@ impl<S: Aggregate> Accumulator for States<S> {
         for group in groups {
             cx.check_cancelled()?;
             let finish = |writer: &mut _| {
-                self.0.get_mut(group).unwrap_or(&mut S::default()).finish(cx, writer)
+                self.0.get_mut(*group).unwrap_or(&mut S::default()).finish(cx, writer)
             };
             if output.push_with(finish)? {
                 batches.extend(output.take(cx.call())?);
@@ -100,6 +98,6 @@ impl<S: Aggregate> Accumulator for States<S> {
     }
 
     fn discard(&mut self, group: u64) {
-        self.0.remove(&group);
+        self.0.remove(group);
     }
 }

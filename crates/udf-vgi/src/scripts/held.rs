@@ -10,6 +10,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_row::{RowConverter, Rows, SortField};
 use arrow_select::interleave::interleave;
+use udf_script::GroupMap;
 
 use super::binding::Binding;
 use super::groups::group_at;
@@ -29,7 +30,7 @@ pub(super) struct Held {
     rows: usize,
     links: Vec<Link>,
     /// Each group's last link.
-    groups: HashMap<u64, u32>,
+    groups: GroupMap<u32>,
 }
 
 struct Part {
@@ -60,7 +61,13 @@ impl Held {
         let (columns, fields): (Vec<_>, Vec<_>) = keys.unzip();
         let order =
             if columns.is_empty() { None } else { Some((columns, RowConverter::new(fields)?)) };
-        Ok(Self { order, parts: Vec::new(), rows: 0, links: Vec::new(), groups: HashMap::new() })
+        Ok(Self {
+            order,
+            parts: Vec::new(),
+            rows: 0,
+            links: Vec::new(),
+            groups: GroupMap::default(),
+        })
     }
 
     /// Adds each admitted row to the group at its position in `groups`.
@@ -83,16 +90,17 @@ impl Held {
 
     /// Puts the rows of `source` after those of `target`. They also stay in `source`.
     pub(super) fn join(&mut self, source: u64, target: u64) -> Result<()> {
-        let Some(&last) = self.groups.get(&source) else { return Ok(()) };
-        if self.groups.contains_key(&target) {
+        let Some(&last) = self.groups.get(source) else { return Ok(()) };
+        if self.groups.get(target).is_some() {
             return self.extend(target, Piece::Chain(last), self.link(last).rows);
         }
-        self.groups.insert(target, last);
+        self.groups.get_or_insert_with(target, || last);
         Ok(())
     }
 
     fn extend(&mut self, group: u64, own: Piece, rows: u32) -> Result<()> {
-        let earlier = self.groups.insert(group, narrow(self.links.len())?);
+        let (earlier, link) = (self.groups.get(group).copied(), narrow(self.links.len())?);
+        *self.groups.get_or_insert_with(group, || link) = link;
         let rows = rows as usize + earlier.map_or(0, |earlier| self.link(earlier).rows as usize);
         if rows > self.rows {
             return Err("the combined groups have more rows than the input".into());
@@ -107,7 +115,7 @@ impl Held {
 
     /// How many rows a group has.
     pub(super) fn size(&self, group: u64) -> usize {
-        self.groups.get(&group).map_or(0, |&last| self.link(last).rows as usize)
+        self.groups.get(group).map_or(0, |&last| self.link(last).rows as usize)
     }
 
     /// Where each of `groups` ends, if their rows are numbered through.
@@ -149,7 +157,7 @@ impl Held {
     /// Lists a group's rows in order.
     fn list(&self, group: u64, places: &mut Vec<Place>) {
         places.clear();
-        let mut pending: Vec<_> = self.groups.get(&group).copied().into_iter().collect();
+        let mut pending: Vec<_> = self.groups.get(group).copied().into_iter().collect();
         while let Some(Link { earlier, own, .. }) = pending.pop().map(|index| self.link(index)) {
             pending.extend(earlier);
             match own {

@@ -1,6 +1,5 @@
 //! An aggregate's groups in this process, made by replaying its journal.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
@@ -8,7 +7,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{Array, RecordBatch, UInt32Array};
 use arrow_select::take::take_record_batch;
 use parking_lot::Mutex;
-use udf_script::{Accumulator, Context, Emitted, Origins};
+use udf_script::{Accumulator, Context, Emitted, GroupMap, Origins};
 
 use super::binding::Binding;
 use super::checked::origins_of;
@@ -66,14 +65,14 @@ pub(super) struct Replica {
 
 enum States {
     /// The script's own states, and the groups that have had a row.
-    Merged(Box<dyn Accumulator>, HashSet<u64>),
+    Merged(Box<dyn Accumulator>, GroupMap<()>),
     Held(Held),
 }
 
 impl Replica {
     fn new(binding: &Binding) -> Result<Self> {
         let states = match binding.accumulator() {
-            Some(accumulator) => States::Merged(accumulator, HashSet::new()),
+            Some(accumulator) => States::Merged(accumulator, GroupMap::default()),
             None => States::Held(Held::new(binding)?),
         };
         Ok(Self { offset: 0, states })
@@ -89,7 +88,7 @@ impl Replica {
             match (kind, &mut self.states) {
                 (Kind::States, States::Merged(accumulator, seen)) => {
                     for (group, state) in postcard::from_bytes::<Vec<(u64, &[u8])>>(&bytes)? {
-                        seen.insert(group);
+                        seen.get_or_insert_with(group, || ());
                         accumulator.merge(group, state)?;
                     }
                 }
@@ -113,9 +112,7 @@ impl Replica {
     /// All states as one entry, unless the script has none but its rows.
     pub(super) fn snapshot(&self) -> Result<Option<Vec<u8>>> {
         match &self.states {
-            States::Merged(accumulator, seen) => {
-                save(&**accumulator, seen.iter().copied()).map(Some)
-            }
+            States::Merged(accumulator, seen) => save(&**accumulator, seen.groups()).map(Some),
             States::Held(_) => Ok(None),
         }
     }
@@ -168,16 +165,16 @@ impl Replica {
 impl States {
     fn has_rows(&self, group: u64) -> bool {
         match self {
-            Self::Merged(_, seen) => seen.contains(&group),
+            Self::Merged(_, seen) => seen.get(group).is_some(),
             Self::Held(held) => held.size(group) > 0,
         }
     }
 
     fn merge(&mut self, source: u64, target: u64) -> Result<()> {
         match self {
-            Self::Merged(_, seen) if !seen.contains(&source) => Ok(()),
+            Self::Merged(_, seen) if seen.get(source).is_none() => Ok(()),
             Self::Merged(accumulator, seen) => {
-                seen.insert(target);
+                seen.get_or_insert_with(target, || ());
                 accumulator.merge(target, &accumulator.save(source)?)
             }
             Self::Held(held) => held.join(source, target),
