@@ -29,8 +29,14 @@ impl Name {
 
     /// Whether this names `name`.
     pub fn matches(&self, name: &str) -> bool {
-        self.spelling == name
-            || (!self.is_exact && self.spelling.to_lowercase() == name.to_lowercase())
+        match self.is_exact {
+            true => self.spelling == name,
+            // Each of thousands of names may be tried on each column, so the usual ones are not copied.
+            false if self.spelling.is_ascii() && name.is_ascii() => {
+                self.spelling.eq_ignore_ascii_case(name)
+            }
+            false => self.spelling.to_lowercase() == name.to_lowercase(),
+        }
     }
 
     /// The position of the one column that this names. Among several that match, the same spelling wins.

@@ -17,8 +17,11 @@ use udf_job::{Piece, Runner};
 /// Shares grow with the rows so far, so that a few slow rows spread as evenly as millions of quick ones.
 const SHARES_PER_RUNNER: usize = 4;
 
-/// In the queues to and from a runner, `None` ends a share.
-type Shares<T> = Option<T>;
+/// What passes through the queues to and from a runner.
+enum Dealt<T> {
+    Item(T),
+    EndOfShare,
+}
 
 /// Runs the script over the pieces. Returns whether there were any.
 pub(super) async fn pump(
@@ -40,7 +43,7 @@ pub(super) async fn pump(
 }
 
 /// Returns the number of rows.
-async fn deal(mut pieces: Inbox<Piece>, runners: &[Outbox<Shares<Piece>>]) -> usize {
+async fn deal(mut pieces: Inbox<Piece>, runners: &[Outbox<Dealt<Piece>>]) -> usize {
     let (mut turn, mut dealt) = (0, 0);
     let share_rows = |dealt: usize| (dealt / (SHARES_PER_RUNNER * runners.len())).max(1);
     while let Some(mut piece) = pieces.next().await {
@@ -48,18 +51,18 @@ async fn deal(mut pieces: Inbox<Piece>, runners: &[Outbox<Shares<Piece>>]) -> us
         let mut earliest = if dealt == 0 { 1 } else { 0 };
         while let Some(cut) = piece.cut_from(earliest).filter(|_| runners.len() > 1) {
             if cut > 0 {
-                runners[turn].send(Some(piece.slice(0..cut))).await;
+                runners[turn].send(Dealt::Item(piece.slice(0..cut))).await;
                 piece = piece.slice(cut..piece.rows());
             }
-            runners[turn].send(None).await;
+            runners[turn].send(Dealt::EndOfShare).await;
             (turn, dealt) = ((turn + 1) % runners.len(), dealt + cut);
             earliest = share_rows(dealt);
         }
         dealt += piece.rows();
-        runners[turn].send(Some(piece)).await;
+        runners[turn].send(Dealt::Item(piece)).await;
     }
     if dealt > 0 {
-        runners[turn].send(None).await;
+        runners[turn].send(Dealt::EndOfShare).await;
     }
     for runner in runners {
         runner.finish().await;
@@ -71,17 +74,17 @@ async fn deal(mut pieces: Inbox<Piece>, runners: &[Outbox<Shares<Piece>>]) -> us
 async fn serve(
     runner: &Runner,
     metadata: &Metadata,
-    mut shares: Inbox<Shares<Piece>>,
-    results: Outbox<Shares<Vec<ArrayRef>>>,
+    mut shares: Inbox<Dealt<Piece>>,
+    results: Outbox<Dealt<Vec<ArrayRef>>>,
     sent: &Counter,
 ) -> Result<()> {
     while let Some(mut next) = shares.next().await {
         let (share, input) = handover::<Piece>();
         let feeding = async {
-            while let Some(piece) = next {
+            while let Dealt::Item(piece) = next {
                 sent.add(piece.rows());
                 share.send(piece).await;
-                next = shares.next().await.flatten();
+                next = shares.next().await.unwrap_or(Dealt::EndOfShare);
             }
             share.finish().await;
             Ok(())
@@ -91,23 +94,25 @@ async fn serve(
             while let Some(output) = runner.explained(outputs.try_next().await).await? {
                 let db::Output { group_keys, pass_through, columns } = output;
                 let parts = group_keys.into_iter().chain(pass_through).chain([columns]);
-                results.send(Some(parts.flat_map(|part| part.into_parts().1).collect())).await;
+                results
+                    .send(Dealt::Item(parts.flat_map(|part| part.into_parts().1).collect()))
+                    .await;
             }
             anyhow::Ok(())
         };
         tokio::try_join!(feeding, draining)?;
-        results.send(None).await;
+        results.send(Dealt::EndOfShare).await;
     }
     results.finish().await;
     Ok(())
 }
 
-async fn collect(runners: &mut [Inbox<Shares<Vec<ArrayRef>>>], rows: &Rows) {
+async fn collect(runners: &mut [Inbox<Dealt<Vec<ArrayRef>>>], rows: &Rows) {
     let mut turn = 0;
     while let Some(results) = runners[turn].next().await {
         match results {
-            Some(arrays) => rows.send(arrays).await,
-            None => turn = (turn + 1) % runners.len(),
+            Dealt::Item(arrays) => rows.send(arrays).await,
+            Dealt::EndOfShare => turn = (turn + 1) % runners.len(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Spells each cell of a key column as 64-bit digits, which compare as the cells do.
 
+use std::hint::select_unpredictable;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray};
 use arrow_buffer::{BooleanBuffer, IntervalMonthDayNano, NullBuffer, ScalarBuffer};
@@ -76,8 +78,11 @@ impl Digits {
             Cells::Doubles(cells) => of_signed(cells[row].cast_signed()),
             Cells::DayTimes(cells) if depth == 1 => of_signed(cells[row].days.into()),
             Cells::DayTimes(cells) => of_signed(cells[row].nanoseconds),
-            Cells::Bytes(cells) => of_bytes(cells.value(row), depth),
-            Cells::Hashes(cells) => of_bytes(cells.value(row), depth),
+            Cells::Bytes(cells) => {
+                let [start, end] = [row, row + 1].map(|at| cells.value_offsets()[at] as usize);
+                of_bytes(&cells.value_data()[start..], end - start, depth)
+            }
+            Cells::Hashes(cells) => of_bytes(cells.value(row), cells.value(row).len(), depth),
         };
         if self.options.descending { !ascending } else { ascending }
     }
@@ -92,12 +97,16 @@ fn of_signed(value: i64) -> u64 {
 }
 
 /// The count in the last byte is 8 where more bytes follow, so a text comes before all that it starts.
-fn of_bytes(bytes: &[u8], depth: usize) -> u64 {
-    let rest = &bytes[(depth - 1) * BYTES_PER_DIGIT..];
-    match rest.first_chunk() {
-        Some(eight) => u64::from_be_bytes(*eight) & !0xff | 8,
-        None => (rest.iter().zip((0..8).rev())).fold(rest.len() as u64, |digit, (&byte, place)| {
-            digit | u64::from(byte) << (8 * place)
-        }),
-    }
+///
+/// It reads past the cell's `length` where `bytes` go on. A branch on each length would stall on each cache miss.
+#[inline(always)]
+fn of_bytes(bytes: &[u8], length: usize, depth: usize) -> u64 {
+    let skipped = (depth - 1) * BYTES_PER_DIGIT;
+    let (rest, count) = (&bytes[skipped..], length - skipped);
+    let count = select_unpredictable(count < 8, count, 8);
+    let eight = rest
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+    u64::from_be_bytes(eight) & !(u64::MAX >> (8 * (count - count / 8))) | count as u64
 }
