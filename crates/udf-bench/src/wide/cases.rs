@@ -14,8 +14,11 @@ pub(super) struct Case {
     pub columns: Vec<(String, &'static str)>,
     /// How many plain rows one of its rows counts for.
     pub weight: usize,
-    pub table: Box<dyn Fn(&mut Rng, usize) -> Table>,
+    pub table: Box<MakeTable>,
 }
+
+/// Takes the number of rows.
+type MakeTable = dyn Fn(&mut Rng, usize) -> Table;
 
 /// Lines without a header.
 #[derive(Default)]
