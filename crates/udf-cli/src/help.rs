@@ -52,8 +52,8 @@ mod tests {
     fn every_command_has_examples_that_parse() {
         let udf = Command::command();
         for command in udf.get_subcommands().chain([&udf]) {
-            let examples = command.get_after_help().expect(command.get_name()).to_string();
-            for line in examples.lines().skip(1) {
+            let Some(examples) = command.get_after_help() else { panic!("{command} has none") };
+            for line in examples.to_string().lines().skip(1) {
                 let words = shlex::split(line.split(['<', '>']).next().unwrap()).unwrap();
                 assert!(words.iter().any(|word| word == command.get_name()), "{line}");
                 Command::try_parse_from(words).unwrap_or_else(|error| panic!("{line}: {error}"));

@@ -13,12 +13,16 @@ pub mod payload {
     /// Answers a seek with the row at which the data resumes.
     pub const REPLAY_FROM: &str = "replay_from";
     /// The DB offers a shared ring, whose descriptor travels beside the frame.
+    #[cfg(feature = "tokio")]
     pub(crate) const RING_OFFER: &str = "ring_offer";
     /// The runner has mapped the ring.
+    #[cfg(feature = "tokio")]
     pub(crate) const RING_ACCEPT: &str = "ring_accept";
     /// The runner stays on the socket.
+    #[cfg(feature = "tokio")]
     pub(crate) const RING_DECLINE: &str = "ring_decline";
     /// The DB moves to the ring.
+    #[cfg(feature = "tokio")]
     pub(crate) const RING_START: &str = "ring_start";
 }
 
