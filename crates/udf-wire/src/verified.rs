@@ -10,6 +10,7 @@ use arrow_array::{GenericByteArray, OffsetSizeTrait};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use flatbuffers::{Follow, InvalidFlatbuffer, Verifiable, Verifier, VerifierOptions};
+use multiversion::multiversion;
 
 use crate::Error;
 
@@ -18,8 +19,7 @@ pub(crate) fn offsets<O: OffsetSizeTrait>(raw: ScalarBuffer<O>) -> Result<Offset
     if raw.first().is_none_or(|first| *first < O::usize_as(0)) {
         return Err(Error::batch("the first offset is negative"));
     }
-    // Without an early exit, this loop compiles to vector instructions.
-    if !raw.iter().zip(&raw[1..]).fold(true, |sorted, (a, b)| sorted & (a <= b)) {
+    if !is_sorted(&raw) {
         return Err(Error::batch("an offset is smaller than the one before it"));
     }
     // SAFETY: the offsets are not empty, not negative and sorted, which is all that `new` asserts.
@@ -51,8 +51,15 @@ pub(crate) fn byte_array<T: ByteArrayType>(
     Ok(unsafe { GenericByteArray::new_unchecked(offsets, values, nulls) })
 }
 
+/// Without an early exit, this loop and the next compile to the widest vectors at hand.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn is_sorted<O: OffsetSizeTrait>(offsets: &[O]) -> bool {
+    offsets.iter().zip(offsets.get(1..).unwrap_or_default()).fold(true, |sorted, (a, b)| sorted & (a <= b))
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
 fn is_ascii(bytes: &[u8]) -> bool {
-    bytes.chunks(1024).all(|chunk| chunk.iter().fold(0, |bits, byte| bits | byte).is_ascii())
+    bytes.chunks(4096).all(|chunk| chunk.iter().fold(0, |bits, byte| bits | byte).is_ascii())
 }
 
 /// A FlatBuffer whose parts are verified one by one, as they are read.
