@@ -13,7 +13,7 @@ mod script;
 mod sort;
 pub mod words;
 
-pub use names::{List, Name, OrderTerm, distinct_names};
+pub use names::{List, Name, Names, OrderTerm, distinct_names};
 pub use piece::{Piece, Pieces};
 pub use plan::{Choices, NumberReader, Plan, Selection};
 pub use runner::Runner;

@@ -1,6 +1,6 @@
 //! Names, lists of them and sort orders, as people type them in options.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
@@ -31,29 +31,52 @@ impl Name {
     pub fn matches(&self, name: &str) -> bool {
         match self.is_exact {
             true => self.spelling == name,
-            // Each of thousands of names may be tried on each column, so the usual ones are not copied.
-            false if self.spelling.is_ascii() && name.is_ascii() => {
-                self.spelling.eq_ignore_ascii_case(name)
-            }
             false => self.spelling.to_lowercase() == name.to_lowercase(),
         }
     }
+}
 
-    /// The position of the one column that this names. Among several that match, the same spelling wins.
-    pub fn find(&self, names: &[&str]) -> Result<usize> {
-        let mut matching: Vec<_> = (0..names.len()).filter(|&at| self.matches(names[at])).collect();
-        if matching.iter().any(|&at| names[at] == self.spelling) {
-            matching.retain(|&at| names[at] == self.spelling);
+/// The names of columns, among which thousands may be looked up.
+pub struct Names<'a> {
+    all: &'a [&'a str],
+    by_lowercase: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Names<'a> {
+    /// Indexes the names by their positions.
+    pub fn new(all: &'a [&'a str]) -> Self {
+        let mut by_lowercase = HashMap::<_, Vec<_>>::new();
+        for (position, name) in all.iter().enumerate() {
+            by_lowercase.entry(name.to_lowercase()).or_default().push(position);
         }
-        let name = quoted(&self.spelling);
+        Self { all, by_lowercase }
+    }
+
+    /// Whether `name` names any of them.
+    pub fn has(&self, name: &Name) -> bool {
+        self.matching(name).next().is_some()
+    }
+
+    /// The position of the one that `name` names. Among several that match, the same spelling wins.
+    pub fn find(&self, name: &Name) -> Result<usize> {
+        let mut matching: Vec<_> = self.matching(name).collect();
+        if matching.iter().any(|&at| self.all[at] == name.spelling) {
+            matching.retain(|&at| self.all[at] == name.spelling);
+        }
+        let name = quoted(&name.spelling);
         match matching[..] {
             [position] => Ok(position),
-            [] => bail!("the input has no column {name}; its columns are {}", listed(names)),
+            [] => bail!("the input has no column {name}; its columns are {}", listed(self.all)),
             _ => bail!(
                 "the name {name} is ambiguous: it matches {}",
-                listed(matching.iter().map(|&at| names[at]))
+                listed(matching.iter().map(|&at| self.all[at]))
             ),
         }
+    }
+
+    fn matching(&self, name: &Name) -> impl Iterator<Item = usize> {
+        let alike = self.by_lowercase.get(&name.spelling.to_lowercase());
+        alike.into_iter().flatten().copied().filter(|&at| name.matches(self.all[at]))
     }
 }
 

@@ -8,7 +8,7 @@ use udf_types::{Column, Columns, Input, Signature, SqlType};
 
 use crate::groups::{Grouping, SortKey};
 use crate::words::{counted, listed, quoted};
-use crate::{Interface, Name, OrderTerm, Piece, Pieces, Script};
+use crate::{Interface, Name, Names, OrderTerm, Piece, Pieces, Script};
 
 /// Finds the number that a text spells, if it spells one.
 pub type NumberReader = fn(&str) -> Option<f64>;
@@ -187,6 +187,7 @@ fn declared_order(signature: &Signature, parameters: &[Column]) -> Vec<SortKey> 
 /// Collects the selections.
 struct Picker<'a> {
     names: &'a [&'a str],
+    index: Names<'a>,
     type_of: &'a dyn Fn(usize) -> Result<SqlType>,
     choices: &'a Choices,
     /// What the user says of each column.
@@ -202,9 +203,16 @@ impl<'a> Picker<'a> {
         type_of: &'a dyn Fn(usize) -> Result<SqlType>,
         choices: &'a Choices,
     ) -> Result<Self> {
-        let declared = vec![None; names.len()];
-        let mut picker =
-            Self { names, type_of, choices, declared, selections: Vec::new(), fixed_arguments: 0 };
+        let (index, declared) = (Names::new(names), vec![None; names.len()]);
+        let mut picker = Self {
+            names,
+            index,
+            type_of,
+            choices,
+            declared,
+            selections: Vec::new(),
+            fixed_arguments: 0,
+        };
         for Column { name, sql_type } in &choices.types {
             let position = picker.find("types", &Name::unquoted(name))?;
             picker.declared[position] = Some(*sql_type);
@@ -213,7 +221,7 @@ impl<'a> Picker<'a> {
     }
 
     fn find(&self, option: &str, name: &Name) -> Result<usize> {
-        name.find(self.names).with_context(|| self.choices.interface.option(option))
+        self.index.find(name).with_context(|| self.choices.interface.option(option))
     }
 
     fn find_all(&self, option: &str, names: &[Name]) -> Result<Vec<usize>> {

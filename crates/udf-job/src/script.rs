@@ -12,7 +12,7 @@ use udf_types::{
 };
 
 use crate::words::{listed, quoted};
-use crate::{Interface, Name, Runner};
+use crate::{Interface, Name, Names, Runner};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -98,11 +98,11 @@ impl Script {
 
     fn among(name: &str, scripts: &[ScriptDescription]) -> Result<Option<Self>> {
         let names: Vec<_> = scripts.iter().map(|script| script.name.as_str()).collect();
-        let wanted: Name = name.parse()?;
-        if !names.iter().any(|name| wanted.matches(name)) {
+        let (names, wanted) = (Names::new(&names), name.parse::<Name>()?);
+        if !names.has(&wanted) {
             return Ok(None);
         }
-        let script = &scripts[wanted.find(&names)?];
+        let script = &scripts[names.find(&wanted)?];
         let named = Self::named(&script.name, Some(script.try_into()?));
         Ok(Some(Self { description: Some(script.clone()), ..named }))
     }

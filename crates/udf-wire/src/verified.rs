@@ -54,7 +54,10 @@ pub(crate) fn byte_array<T: ByteArrayType>(
 /// Without an early exit, this loop and the next compile to the widest vectors at hand.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn is_sorted<O: OffsetSizeTrait>(offsets: &[O]) -> bool {
-    offsets.iter().zip(offsets.get(1..).unwrap_or_default()).fold(true, |sorted, (a, b)| sorted & (a <= b))
+    offsets
+        .iter()
+        .zip(offsets.get(1..).unwrap_or_default())
+        .fold(true, |sorted, (a, b)| sorted & (a <= b))
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]

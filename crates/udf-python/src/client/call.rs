@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use udf_calls::calls::ExecuteScript;
 use udf_calls::{CallExt, ErrorCode, Metadata, MetadataBuilder, db, payloads};
 use udf_job::words::listed;
-use udf_job::{Choices, Interface, List, Name, OrderTerm, Pieces, Plan, Runner, Script};
+use udf_job::{Choices, Interface, List, Name, Names, OrderTerm, Pieces, Plan, Runner, Script};
 use udf_types::{Column, TextFormat};
 
 use super::input::{Reader, Table, row_numbers};
@@ -98,7 +98,7 @@ impl Job<'_> {
         let names: Vec<_> = results.iter().map(|column| column.name.as_str()).collect();
         let described = script.description.as_ref().map(|it| large_among(&it.output_columns));
         let chosen = self.large_results.iter().map(|column| {
-            let found = column.name(&names).and_then(|name| name.find(&names));
+            let found = column.name(&names).and_then(|name| Names::new(&names).find(&name));
             found
                 .ok()
                 .with_context(|| format!("large_results= has to name some of {}", listed(&names)))

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::{Result, bail, ensure};
+use udf_job::Names;
 
 use super::CsvOptions;
 use super::records::{Dialect, Record, Records};
@@ -97,8 +98,12 @@ impl Clues<'_> {
     }
 
     fn has_expected_names(&self, row: &Record) -> bool {
-        !self.expected.is_empty()
-            && self.expected.iter().all(|name| row.filled().any(|cell| name.matches(cell)))
+        if self.expected.is_empty() {
+            return false;
+        }
+        let cells: Vec<_> = row.filled().collect();
+        let cells = Names::new(&cells);
+        self.expected.iter().all(|name| cells.has(name))
     }
 
     /// Orders the readings, by the most telling sign first.
