@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use udf_payloads::{CallMetadata, ColumnMetadata, PayloadBody};
 use udf_session::{MetadataKey, MetadataTexts};
-use udf_types::{Column, Output, Shape, SqlType};
+use udf_types::{Column, OutputKind, Shape, SqlType};
 
 use crate::declared::Declared;
 use crate::named_payloads::{invalid, missing, parse};
@@ -147,7 +147,7 @@ impl Metadata {
     /// Function calls may leave the columns open, so only a `Run` checks this.
     pub(crate) fn check_runnable(&self) -> Result<(), Error> {
         let count = self.output().len();
-        if self.shape().output == Output::Returns && count != 1 {
+        if self.shape().output == OutputKind::Returns && count != 1 {
             return Err(invalid(format_args!(
                 "RETURNS has one output column, but {count} are declared"
             )));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_schema::SortOptions;
 use udf_calls::Metadata;
-use udf_types::{Column, Columns, Input, Signature, SqlType};
+use udf_types::{Column, Columns, InputKind, Signature, SqlType};
 
 use crate::groups::{Grouping, SortKey};
 use crate::words::{counted, listed, quoted};
@@ -91,7 +91,7 @@ impl Plan {
         let (signature, name) = (script.signature()?, quoted(&script.name));
         let [keep, group_by, order_by] =
             ["keep", "group_by", "order_by"].map(|name| choices.interface.option(name));
-        let is_set = signature.shape.input == Input::Set;
+        let is_set = signature.shape.input == InputKind::Set;
         if is_set && !choices.keep.is_empty() {
             bail!("{keep} is for SCALAR scripts, and {name} is SET; use {group_by}");
         }

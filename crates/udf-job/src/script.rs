@@ -8,7 +8,7 @@ use udf_calls::calls::{DefaultOutputColumns, Describe};
 use udf_calls::payloads::{CallMetadata, ScriptDescription};
 use udf_calls::{Metadata, MetadataBuilder};
 use udf_types::{
-    Column, Columns, CreateScript, Identifier, Output, Shape, Signature, parse_columns,
+    Column, Columns, CreateScript, Identifier, OutputKind, Shape, Signature, parse_columns,
 };
 
 use crate::words::{listed, quoted};
@@ -172,8 +172,8 @@ impl Script {
                     "{option} is for dynamic output, and {name} declares its own"
                 );
                 Ok(match signature.shape.output {
-                    Output::Returns => vec![Column::new(&self.name, columns[0].sql_type)],
-                    Output::Emits => columns.clone(),
+                    OutputKind::Returns => vec![Column::new(&self.name, columns[0].sql_type)],
+                    OutputKind::Emits => columns.clone(),
                 })
             }
         }

@@ -78,8 +78,7 @@ impl ToTokens for Definition<'_> {
             declare(&self.output, "`emits(..)` names each column, and without it there is one");
         let reads = if self.is_set { quote!(Set) } else { quote!(Scalar) };
         let gives = if options.emits.is_some() { quote!(Emits) } else { quote!(Returns) };
-        let shape =
-            quote!(#types::Shape { input: #types::Input::#reads, output: #types::Output::#gives });
+        let shape = quote!(#types::Shape { input: #types::InputKind::#reads, output: #types::OutputKind::#gives });
         let large = [&self.input, &self.output].map(|side| match side {
             Some(Side { qualified, .. }) => {
                 quote!(::udf_sdk::typed::large_positions(#qualified::slots))

@@ -23,7 +23,7 @@ pub use arrow_array::timezone::Tz;
 pub use column::{Column, schema_of};
 pub use error::{TypeError, ValueError, ValueErrorKind};
 pub use geometry::MAX_GEOMETRY_NESTING;
-pub use signature::{Columns, Input, OrderKey, Output, Shape, Signature};
+pub use signature::{Columns, InputKind, OrderKey, OutputKind, Shape, Signature};
 pub use sql::{CreateScript, Identifier, ScriptKind, parse_columns};
 pub use sql_type::{Charset, SqlType};
 pub use text::TextFormat;

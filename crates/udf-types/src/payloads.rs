@@ -3,7 +3,9 @@
 use udf_payloads::{CharacterSet, ColumnType, IterType, ScriptDescription, SizeUnit};
 
 use crate::error::Excerpt;
-use crate::{Charset, Column, Columns, Input, Output, Shape, Signature, SqlType, TypeError};
+use crate::{
+    Charset, Column, Columns, InputKind, OutputKind, Shape, Signature, SqlType, TypeError,
+};
 
 /// Gives every parameter both as a property and within `type_name`.
 impl From<&Column> for udf_payloads::Column {
@@ -110,25 +112,25 @@ fn family_of(sql_type: SqlType) -> ColumnType {
     }
 }
 
-impl From<Input> for IterType {
-    fn from(input: Input) -> Self {
-        if input == Input::Scalar { Self::ExactlyOnce } else { Self::Multiple }
+impl From<InputKind> for IterType {
+    fn from(input: InputKind) -> Self {
+        if input == InputKind::Scalar { Self::ExactlyOnce } else { Self::Multiple }
     }
 }
 
-impl From<Output> for IterType {
-    fn from(output: Output) -> Self {
-        if output == Output::Returns { Self::ExactlyOnce } else { Self::Multiple }
+impl From<OutputKind> for IterType {
+    fn from(output: OutputKind) -> Self {
+        if output == OutputKind::Returns { Self::ExactlyOnce } else { Self::Multiple }
     }
 }
 
-impl From<IterType> for Input {
+impl From<IterType> for InputKind {
     fn from(iter_type: IterType) -> Self {
         if iter_type == IterType::ExactlyOnce { Self::Scalar } else { Self::Set }
     }
 }
 
-impl From<IterType> for Output {
+impl From<IterType> for OutputKind {
     fn from(iter_type: IterType) -> Self {
         if iter_type == IterType::ExactlyOnce { Self::Returns } else { Self::Emits }
     }
@@ -160,7 +162,7 @@ impl TryFrom<&ScriptDescription> for Signature {
             Shape { input: script.input_iter_type.into(), output: script.output_iter_type.into() };
         let output = columns(&script.output_columns)?;
         match (shape.output, output.fixed().map(<[_]>::len)) {
-            (_, Some(count @ 0)) | (Output::Returns, Some(count @ 2..)) => {
+            (_, Some(count @ 0)) | (OutputKind::Returns, Some(count @ 2..)) => {
                 let (name, verb) = (Excerpt(&script.name), shape.output);
                 Err(TypeError::Invalid(format!(
                     "script {name} cannot have {count} columns in {verb}"

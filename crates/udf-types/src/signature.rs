@@ -7,7 +7,7 @@ use crate::sql::Quoted;
 
 /// How a script takes its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Input {
+pub enum InputKind {
     /// One row at a time.
     Scalar,
     /// One group at a time.
@@ -16,7 +16,7 @@ pub enum Input {
 
 /// How a script gives its output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Output {
+pub enum OutputKind {
     /// One value for each row or group.
     Returns,
     /// Any number of rows.
@@ -27,20 +27,20 @@ pub enum Output {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// `SCALAR` or `SET`.
-    pub input: Input,
+    pub input: InputKind,
     /// `RETURNS` or `EMITS`.
-    pub output: Output,
+    pub output: OutputKind,
 }
 
 impl Shape {
     /// `SCALAR ... RETURNS`.
-    pub const SCALAR_RETURNS: Self = Self { input: Input::Scalar, output: Output::Returns };
+    pub const SCALAR_RETURNS: Self = Self { input: InputKind::Scalar, output: OutputKind::Returns };
     /// `SCALAR ... EMITS`.
-    pub const SCALAR_EMITS: Self = Self { input: Input::Scalar, output: Output::Emits };
+    pub const SCALAR_EMITS: Self = Self { input: InputKind::Scalar, output: OutputKind::Emits };
     /// `SET ... RETURNS`.
-    pub const SET_RETURNS: Self = Self { input: Input::Set, output: Output::Returns };
+    pub const SET_RETURNS: Self = Self { input: InputKind::Set, output: OutputKind::Returns };
     /// `SET ... EMITS`.
-    pub const SET_EMITS: Self = Self { input: Input::Set, output: Output::Emits };
+    pub const SET_EMITS: Self = Self { input: InputKind::Set, output: OutputKind::Emits };
 }
 
 /// A script's input or output columns.
@@ -100,7 +100,7 @@ impl Signature {
             write_list(f, &self.order_by)?;
         }
         match (self.shape.output, self.output.fixed()) {
-            (Output::Returns, Some([result])) => write!(f, ") RETURNS {}", result.sql_type),
+            (OutputKind::Returns, Some([result])) => write!(f, ") RETURNS {}", result.sql_type),
             (output, _) => write!(f, ") {output} ({})", self.output),
         }
     }
@@ -113,13 +113,13 @@ fn write_list(f: &mut fmt::Formatter<'_>, items: &[impl Display]) -> fmt::Result
     })
 }
 
-impl Display for Input {
+impl Display for InputKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(if *self == Self::Scalar { "SCALAR" } else { "SET" })
     }
 }
 
-impl Display for Output {
+impl Display for OutputKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(if *self == Self::Returns { "RETURNS" } else { "EMITS" })
     }

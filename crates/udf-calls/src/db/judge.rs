@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use udf_types::{Output, Shape};
+use udf_types::{OutputKind, Shape};
 use udf_wire::{IdRun, Ids};
 
 use super::ledger::{Ledger, SCALAR_GROUP};
@@ -20,8 +20,8 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn new(shape: Shape) -> Self {
-        let unit = if shape.input == udf_types::Input::Set { "group" } else { "row" };
-        Self { returns: shape.output == Output::Returns, unit, next: 0, last_ended_group: None }
+        let unit = if shape.input == udf_types::InputKind::Set { "group" } else { "row" };
+        Self { returns: shape.output == OutputKind::Returns, unit, next: 0, last_ended_group: None }
     }
 
     /// The unit that each row answers.

@@ -54,7 +54,7 @@ impl RunStream {
         metadata: &Metadata,
         input: BoxStream<'static, Result<Input, Error>>,
     ) -> Self {
-        let is_set = metadata.shape().input == udf_types::Input::Set;
+        let is_set = metadata.shape().input == udf_types::InputKind::Set;
         let opener = Opener::new(service, Request::of(Run { metadata: metadata.clone() }), is_set);
         let start = || {
             metadata.check_runnable()?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 
 use udf_session::Data;
-use udf_types::{Output, Shape};
+use udf_types::{OutputKind, Shape};
 use udf_wire::{DataSchema, IdEncoding, Ids};
 
 use crate::calls::Run;
@@ -71,7 +71,8 @@ impl RunCall {
         let output = RunOutput {
             stream: stream.clone(),
             metadata: metadata.clone(),
-            db_takes_ranges: metadata.shape().output == Output::Returns || db.has_range_row_ids(),
+            db_takes_ranges: metadata.shape().output == OutputKind::Returns
+                || db.has_range_row_ids(),
             is_announced: false,
             last_group: last_group.clone(),
         };

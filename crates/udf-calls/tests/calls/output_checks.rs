@@ -32,7 +32,7 @@ async fn answered_with(link: Link, shape: Shape, answer: Answer) -> Result<Vec<O
         Ok(())
     });
     let to_input =
-        if shape.input == udf_calls::types::Input::Set { grouped } else { passing_through };
+        if shape.input == udf_calls::types::InputKind::Set { grouped } else { passing_through };
     let input = to_input(&[(10, 0), (10, 0), (11, 0), (11, 0), (12, 0)], 3);
     run(&link.connect(router).await, &numeric("script", shape), input).await
 }

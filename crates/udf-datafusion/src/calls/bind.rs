@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::ast::{
     FunctionArgumentList, FunctionArguments, Ident, ObjectName, Select, SelectItem, SetExpr,
     TableObject, VisitMut, VisitorMut,
 };
-use udf_types::{Column, Input, Output};
+use udf_types::{Column, InputKind, OutputKind};
 
 use super::emits_clause;
 use super::function::{Call, ScriptFunction};
@@ -153,7 +153,7 @@ impl Binder<'_> {
         for (position, item) in select.projection.iter().enumerate() {
             let Some(function) = item_function(item) else { continue };
             if let Some(call) = self.unbound_call(function)?
-                && call.shape.output == Output::Emits
+                && call.shape.output == OutputKind::Emits
                 && emitting.replace((position, function.clone(), call)).is_some()
             {
                 return plan_err!("a select list can call only one script that EMITS");
@@ -232,7 +232,7 @@ impl Binder<'_> {
             return Ok(());
         };
         let script = &call.script;
-        if call.shape.output == Output::Emits {
+        if call.shape.output == OutputKind::Emits {
             return plan_err!(
                 "the script {script} EMITS, so it must be a whole item of a select list"
             );
@@ -300,7 +300,7 @@ fn check_clauses(function: &mut Function, call: &Call) -> Result<()> {
         return refuse("query as its argument list");
     };
     let is_plain = |argument| matches!(argument, &FunctionArg::Unnamed(FunctionArgExpr::Expr(_)));
-    let is_scalar = call.shape.input == Input::Scalar;
+    let is_scalar = call.shape.input == InputKind::Scalar;
     let clauses = [
         (!list.args.iter().all(is_plain), "named argument or *"),
         (function.over.is_some(), "OVER"),

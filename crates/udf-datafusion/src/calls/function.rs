@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::prelude::SessionContext;
-use udf_types::{Column, Columns, Input, OrderKey, Output, Shape};
+use udf_types::{Column, Columns, InputKind, OrderKey, OutputKind, Shape};
 
 use crate::catalog::Script;
 use crate::types::{declared_column, engine_field, type_of_cast};
@@ -24,8 +24,8 @@ pub(crate) fn register(context: &SessionContext, script: &Arc<Script>) {
     deregister(context, script);
     let Some(function) = Call::of(script).and_then(ScriptFunction::returning) else { return };
     match function.call.shape.input {
-        Input::Scalar => context.register_udf(ScalarUDF::new_from_impl(function)),
-        Input::Set => context.register_udaf(AggregateUDF::new_from_impl(function)),
+        InputKind::Scalar => context.register_udf(ScalarUDF::new_from_impl(function)),
+        InputKind::Set => context.register_udaf(AggregateUDF::new_from_impl(function)),
     }
 }
 
@@ -116,7 +116,7 @@ impl ScriptFunction {
     }
 
     fn returning(call: Call) -> Option<Self> {
-        let returns = call.shape.output == Output::Returns;
+        let returns = call.shape.output == OutputKind::Returns;
         returns.then(|| Self::new(call.script.to_string(), call.into(), 0))
     }
 
@@ -130,13 +130,15 @@ impl ScriptFunction {
     }
 
     pub(super) fn emits(&self) -> bool {
-        self.call.shape.output == Output::Emits
+        self.call.shape.output == OutputKind::Emits
     }
 
     pub(super) fn register(self, registry: &mut dyn FunctionRegistry) -> Result<()> {
         match self.call.shape.input {
-            Input::Scalar => registry.register_udf(ScalarUDF::new_from_impl(self).into()).map(drop),
-            Input::Set => {
+            InputKind::Scalar => {
+                registry.register_udf(ScalarUDF::new_from_impl(self).into()).map(drop)
+            }
+            InputKind::Set => {
                 registry.register_udaf(AggregateUDF::new_from_impl(self).into()).map(drop)
             }
         }

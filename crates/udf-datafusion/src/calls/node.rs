@@ -10,7 +10,7 @@ use datafusion::common::{Column, DFSchema, DFSchemaRef, Result};
 use datafusion::logical_expr::{
     Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore, expr_vec_fmt,
 };
-use udf_types::{Input, Shape};
+use udf_types::{InputKind, Shape};
 
 use super::function::Call;
 use crate::types::engine_field;
@@ -65,7 +65,8 @@ impl ScriptNode {
         for (position, (table, field)) in input.schema().iter().enumerate() {
             let column = Column::from((table, field));
             if !consumed.contains(&column) {
-                let is_blanked = call.shape.input == Input::Set && !groups.keys.contains(&column);
+                let is_blanked =
+                    call.shape.input == InputKind::Set && !groups.keys.contains(&column);
                 let field = field.as_ref().clone().with_nullable(field.is_nullable() || is_blanked);
                 carried.push(position);
                 fields.push((table.cloned(), field.into()));
@@ -127,7 +128,7 @@ impl UserDefinedLogicalNodeCore for ScriptNode {
     fn prevent_predicate_push_down_columns(&self) -> HashSet<String> {
         let Invocation { call, groups, results, .. } = self.invocation.as_ref();
         let mut columns = results.clone();
-        if call.shape.input == Input::Set {
+        if call.shape.input == InputKind::Set {
             columns = self.schema.columns();
             columns.retain(|column| !groups.keys.contains(column));
         }

@@ -6,7 +6,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::prelude::SessionContext;
 use udf_calls::Metadata;
 use udf_calls::payloads::ConnectionInformation;
-use udf_types::{Columns, CreateScript, Identifier, Output, Signature, SqlType};
+use udf_types::{Columns, CreateScript, Identifier, OutputKind, Signature, SqlType};
 
 use super::schemas;
 use crate::calls;
@@ -46,8 +46,10 @@ pub(super) fn create_script(scope: &Arc<Scope>, context: &SessionContext, sql: &
         && let Columns::Fixed(results) = &mut signature.output
     {
         match signature.shape.output {
-            Output::Returns => results.iter_mut().for_each(|result| result.name.clone_from(&name)),
-            Output::Emits => {
+            OutputKind::Returns => {
+                results.iter_mut().for_each(|result| result.name.clone_from(&name))
+            }
+            OutputKind::Emits => {
                 syntax::fold_names(results, &sql[..syntax::body_start(sql).unwrap_or_default()]);
             }
         }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tower::timeout::Timeout;
 use udf_calls::calls::{Describe, EchoStream};
 use udf_calls::payloads::ConnectionInformation;
-use udf_calls::types::{Input, Output, Shape, parse_columns};
+use udf_calls::types::{InputKind, OutputKind, Shape, parse_columns};
 use udf_calls::{CallExt, Client, Config, Error, Metadata, db};
 use udf_faults::{Answer, Call, Failure, Order, Probe, Report, Target};
 use udf_host::Address;
@@ -96,8 +96,8 @@ async fn make(call: Call, service: impl CallExt) -> Result<Answer, Error> {
 fn run(probe: &Probe, service: &impl CallExt) -> db::RunStream {
     let &Probe { is_set, emits, batches, rows, .. } = probe;
     let shape = Shape {
-        input: if is_set { Input::Set } else { Input::Scalar },
-        output: if emits { Output::Emits } else { Output::Returns },
+        input: if is_set { InputKind::Set } else { InputKind::Scalar },
+        output: if emits { OutputKind::Emits } else { OutputKind::Returns },
     };
     let input = stream::iter(0..batches).map(move |index| {
         let values = || (index * rows..(index + 1) * rows).map(|value| value as f64);

@@ -11,7 +11,7 @@ use arrow_select::take::take_arrays;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyTuple};
-use udf_types::Input;
+use udf_types::InputKind;
 
 use super::Batch;
 use super::chunks::{detached, keep_freed_memory, owned};
@@ -61,7 +61,7 @@ pub(crate) fn get_batch(
 }
 
 fn is_scalar(ctx: &Ctx) -> bool {
-    ctx.shape().input == Input::Scalar
+    ctx.shape().input == InputKind::Scalar
 }
 
 fn whole_number(argument: &Bound<'_, PyAny>) -> Option<usize> {

@@ -13,7 +13,7 @@ use udf_script::{
     Table,
 };
 use udf_sdk::Language;
-use udf_types::{Column, CreateScript, Input, Shape, Signature, schema_of};
+use udf_types::{Column, CreateScript, InputKind, Shape, Signature, schema_of};
 
 use super::ctx::Layout;
 use super::instance::{Instance, describe};
@@ -134,7 +134,7 @@ impl Script for PythonScript {
 
     /// No reading of the source can tell that a script will not call `reset` or `size`.
     fn rewinds(&self) -> bool {
-        self.shape.input == Input::Set
+        self.shape.input == InputKind::Set
     }
 
     fn run(&self, cx: &Context<'_>, exchange: &mut dyn Exchange) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use udf_calls::runner::{RunInput, RunOutput};
-use udf_calls::types::Input;
+use udf_calls::types::InputKind;
 use udf_calls::{Ids, Rows};
 use udf_script::{Context, Emitted, Exchange, InputBatch, Origins, Result};
 
@@ -66,10 +66,10 @@ impl<'a> RunExchange<'a> {
         cx: &'a Context<'a>,
         mut input: RunInput,
         output: RunOutput,
-        reads: Input,
+        reads: InputKind,
         rewinds: bool,
     ) -> Self {
-        let has_groups = reads == Input::Set;
+        let has_groups = reads == InputKind::Set;
         let rewinds = rewinds && has_groups;
         if !rewinds {
             input.release(u64::MAX);

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Identifier;
 use super::cursor::Cursor;
 use crate::error::Excerpt;
-use crate::{Column, Columns, Input, OrderKey, Output, Shape, Signature, TypeError};
+use crate::{Column, Columns, InputKind, OrderKey, OutputKind, Shape, Signature, TypeError};
 
 /// Parses one or more columns, such as `id INT, "Unit price" DECIMAL(9,2)`. Names keep their spelling.
 pub fn parse_columns(text: &str) -> Result<Vec<Column>, TypeError> {
@@ -33,22 +33,25 @@ impl Cursor<'_> {
     /// Reads what follows the name of `script`.
     pub(super) fn signature(
         &mut self,
-        input: Input,
+        input: InputKind,
         script: &Identifier,
     ) -> Result<Signature, TypeError> {
         let (parameters, order_by) = self.parameters(input)?;
         let (output, results) = if self.take("RETURNS") {
-            (Output::Returns, Columns::Fixed(vec![Column::new(script.as_str(), self.sql_type()?)]))
+            (
+                OutputKind::Returns,
+                Columns::Fixed(vec![Column::new(script.as_str(), self.sql_type()?)]),
+            )
         } else if self.take("EMITS") {
             let results = self.parenthesized(Self::columns_or_dynamic)?;
-            (Output::Emits, results.ok_or_else(|| self.expected("`(`"))?)
+            (OutputKind::Emits, results.ok_or_else(|| self.expected("`(`"))?)
         } else {
             return Err(self.expected("RETURNS or EMITS"));
         };
         Ok(Signature { order_by, ..Signature::new(Shape { input, output }, parameters, results) })
     }
 
-    fn parameters(&mut self, input: Input) -> Result<(Columns, Vec<OrderKey>), TypeError> {
+    fn parameters(&mut self, input: InputKind) -> Result<(Columns, Vec<OrderKey>), TypeError> {
         self.expect("(")?;
         if self.take(")") {
             return Ok((Columns::Fixed(Vec::new()), Vec::new()));
@@ -57,7 +60,7 @@ impl Cursor<'_> {
         let clause = *self;
         let order_by = match (self.take("ORDER BY"), input, parameters.fixed()) {
             (false, ..) => Vec::new(),
-            (true, Input::Set, Some(columns)) => self.order_keys(columns)?,
+            (true, InputKind::Set, Some(columns)) => self.order_keys(columns)?,
             (true, ..) => {
                 return Err(clause.error("ORDER BY needs a SET script with named columns"));
             }

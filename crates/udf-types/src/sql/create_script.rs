@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::Identifier;
 use super::cursor::Cursor;
 use crate::error::Excerpt;
-use crate::{Input, Signature, TypeError};
+use crate::{InputKind, Signature, TypeError};
 
 /// What a statement creates.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -135,7 +135,8 @@ impl Cursor<'_> {
             return Err(self.expected("the script's language, such as PYTHON3"));
         }
         let language = self.identifier()?;
-        let kinds = [("SCALAR", Some(Input::Scalar)), ("SET", Some(Input::Set)), ("ADAPTER", None)];
+        let kinds =
+            [("SCALAR", Some(InputKind::Scalar)), ("SET", Some(InputKind::Set)), ("ADAPTER", None)];
         let Some((_, input)) = kinds.into_iter().find(|(keyword, _)| self.take(keyword)) else {
             return Err(self.expected("SCALAR, SET or ADAPTER"));
         };

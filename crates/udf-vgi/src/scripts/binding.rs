@@ -8,7 +8,7 @@ use arrow_schema::{Schema, SchemaRef, SortOptions};
 use arrow_select::take::take;
 use udf_payloads::CallMetadata;
 use udf_script::{Accumulator, Call, Context, Error, ErrorKind, Exchange, Origins, Script};
-use udf_types::{Column, Columns, Identifier, Input, Output, Shape, Signature};
+use udf_types::{Column, Columns, Identifier, InputKind, OutputKind, Shape, Signature};
 
 use super::checked::{Checked, NoRows};
 use super::connections::Connections;
@@ -25,7 +25,7 @@ pub(super) const EMITS: &str = "emits";
 
 /// The named argument that lists the columns which pass a script by.
 pub(super) fn kept_option(shape: Shape) -> &'static str {
-    if shape.input == Input::Set { "group_by" } else { "keep" }
+    if shape.input == InputKind::Set { "group_by" } else { "keep" }
 }
 
 pub(super) struct Binding {
@@ -260,7 +260,7 @@ fn read_options(
     given: &Schema,
 ) -> Result<(Vec<usize>, Option<Vec<Column>>)> {
     let (mut kept, mut emits) = (Vec::new(), None);
-    if options.is_empty() || signature.shape.output == Output::Returns {
+    if options.is_empty() || signature.shape.output == OutputKind::Returns {
         return Ok((kept, emits));
     }
     let options = Values::decode(Some(options), codec)?.fields_of("args").unwrap_or_default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 use udf_script::Script;
-use udf_types::{Columns, Identifier, Input, Output, Shape, Signature};
+use udf_types::{Columns, Identifier, InputKind, OutputKind, Shape, Signature};
 
 use super::binding::{EMITS, kept_option};
 use super::connections::required_secrets;
@@ -130,10 +130,10 @@ pub(super) fn functions(library: &Library, connections: &str) -> Result<Vec<Func
 
 fn function_type(shape: Shape) -> FunctionType {
     match (shape.input, shape.output) {
-        (Input::Scalar, Output::Returns) => FunctionType::Scalar,
-        (Input::Scalar, Output::Emits) => FunctionType::Table,
-        (Input::Set, Output::Returns) => FunctionType::Aggregate,
-        (Input::Set, Output::Emits) => FunctionType::TableBuffering,
+        (InputKind::Scalar, OutputKind::Returns) => FunctionType::Scalar,
+        (InputKind::Scalar, OutputKind::Emits) => FunctionType::Table,
+        (InputKind::Set, OutputKind::Returns) => FunctionType::Aggregate,
+        (InputKind::Set, OutputKind::Emits) => FunctionType::TableBuffering,
     }
 }
 
@@ -141,9 +141,9 @@ fn function_type(shape: Shape) -> FunctionType {
 fn function(script: &dyn Script, signature: &Signature) -> FunctionInfo {
     let is_buffering = signature.shape == Shape::SET_EMITS;
     let results: Vec<_> = match (signature.shape.output, signature.output.fixed()) {
-        (Output::Returns, Some(columns)) => columns.iter().map(result_field).collect(),
-        (Output::Returns, None) => vec![marked("result", DataType::Null, &[ANY])],
-        (Output::Emits, _) => Vec::new(),
+        (OutputKind::Returns, Some(columns)) => columns.iter().map(result_field).collect(),
+        (OutputKind::Returns, None) => vec![marked("result", DataType::Null, &[ANY])],
+        (OutputKind::Emits, _) => Vec::new(),
     };
     FunctionInfo {
         name: script.name().into(),
@@ -171,7 +171,7 @@ const ANY: (&str, &str) = ("vgi_type", "any");
 fn parameters(signature: &Signature) -> Vec<Field> {
     let named = |name| marked(name, DataType::Utf8, &[("vgi_arg", "named")]);
     match (signature.shape.output, &signature.input) {
-        (Output::Emits, _) => {
+        (OutputKind::Emits, _) => {
             let table = marked("input", DataType::Null, &[("vgi_type", "table")]);
             let emits = (signature.output == Columns::Dynamic).then(|| named(EMITS));
             [table, named(kept_option(signature.shape))].into_iter().chain(emits).collect()

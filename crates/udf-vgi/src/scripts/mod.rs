@@ -19,7 +19,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use udf_script::{IntoScript, Script};
-use udf_types::{Identifier, Input, Output, Shape};
+use udf_types::{Identifier, InputKind, OutputKind, Shape};
 
 use self::binding::Binding;
 pub(crate) use self::connections::connection_secret_type;
@@ -129,8 +129,8 @@ impl Scripts {
         let init: InitRequest = request.record()?;
         let binding = Binding::of_call(&self.library, request, &init.bind_call)?;
         match binding.shape() {
-            Shape { input: Input::Scalar, .. } => scalar::init(request, &init, binding),
-            Shape { output: Output::Emits, .. } => buffering::init(request, &init, binding),
+            Shape { input: InputKind::Scalar, .. } => scalar::init(request, &init, binding),
+            Shape { output: OutputKind::Emits, .. } => buffering::init(request, &init, binding),
             _ => Err(format!("{} is an aggregate", init.bind_call.function_name).into()),
         }
     }

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use arrow_select::concat::concat_batches;
 use udf_script::{Emitted, Exchange, InputBatch};
-use udf_types::Output;
+use udf_types::OutputKind;
 
 use super::binding::Binding;
 use super::checked::{NO_GROUP, origins_of};
@@ -73,7 +73,7 @@ struct LockStep<'a> {
 
 impl LockStep<'_> {
     fn returns(&self) -> bool {
-        self.binding.shape().output == Output::Returns
+        self.binding.shape().output == OutputKind::Returns
     }
 }
 

@@ -22,7 +22,7 @@ use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, Distribution, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, Partitioning, PlanProperties, Statistics, StatisticsArgs,
 };
-use udf_types::{Input, Shape};
+use udf_types::{InputKind, Shape};
 
 pub(super) use self::arguments::Conversion;
 use self::partition::Partition;
@@ -116,9 +116,9 @@ impl ExecutionPlan for ScriptExec {
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
         let keys = self.layout.keys.iter().map(|&key| self.column(key));
         InputDistributionRequirements::new(vec![match self.layout.invocation.call.shape.input {
-            Input::Scalar => Distribution::UnspecifiedDistribution,
-            Input::Set if self.layout.keys.is_empty() => Distribution::SinglePartition,
-            Input::Set => Distribution::KeyPartitioned(keys.collect()),
+            InputKind::Scalar => Distribution::UnspecifiedDistribution,
+            InputKind::Set if self.layout.keys.is_empty() => Distribution::SinglePartition,
+            InputKind::Set => Distribution::KeyPartitioned(keys.collect()),
         }])
     }
 

@@ -18,7 +18,7 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
     Case, Distinct, Expr, Filter, LogicalPlan, Projection, Values, WriteOp, lit,
 };
-use udf_types::Input;
+use udf_types::InputKind;
 
 use self::lifter::{Lifter, Names, restore};
 use super::function::{ScriptFunction, calls, node_calls};
@@ -45,7 +45,7 @@ pub(super) fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) 
 }
 
 fn has_call(expr: &Expr) -> bool {
-    calls(expr, |function| function.call.shape.input == Input::Scalar)
+    calls(expr, |function| function.call.shape.input == InputKind::Scalar)
 }
 
 /// What must happen to a node while those beneath it are still as they were written.

@@ -68,8 +68,10 @@ impl Ctx {
     #[inline]
     pub(crate) fn check_emits(&self) -> PyResult<()> {
         match self.layout.shape.output {
-            udf_types::Output::Emits => self.link.check(),
-            udf_types::Output::Returns => Err(misuse("emit() is not allowed in a RETURNS script")),
+            udf_types::OutputKind::Emits => self.link.check(),
+            udf_types::OutputKind::Returns => {
+                Err(misuse("emit() is not allowed in a RETURNS script"))
+            }
         }
     }
 

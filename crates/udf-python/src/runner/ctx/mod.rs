@@ -13,7 +13,7 @@ use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
-use udf_types::{Column, Input, Shape};
+use udf_types::{Column, InputKind, Shape};
 
 use super::gil_cell::GilCell;
 use super::large_values;
@@ -97,7 +97,7 @@ impl Ctx {
     pub(super) fn drive(this: &Bound<'_, Self>, run: &Bound<'_, PyAny>) -> PyResult<()> {
         let (py, ctx) = (this.py(), this.get());
         let arguments = PyTuple::new(py, [this])?;
-        let returns = ctx.layout.shape.output == udf_types::Output::Returns;
+        let returns = ctx.layout.shape.output == udf_types::OutputKind::Returns;
         let is_small = ctx.layout.large_output.is_empty();
         let mut has_input = ctx.state(py)?.rows.next_batch(py)?;
         while has_input {
@@ -175,7 +175,7 @@ impl Ctx {
     }
 
     fn is_set(&self) -> bool {
-        self.layout.shape.input == Input::Set
+        self.layout.shape.input == InputKind::Set
     }
 
     fn check_set(&self, method: &str) -> PyResult<()> {
