@@ -1,5 +1,6 @@
 //! `udf inspect`.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
@@ -13,6 +14,8 @@ fn start_relay(folder: &Folder, options: &str) -> Child {
     let line = format!("inspect --listen unix:relay --connect unix:runner --once {options}");
     let relay = folder.command(&line).spawn().unwrap();
     wait_for("the relay", || folder.path("relay").exists().then_some(()));
+    // The socket appears before it listens, and its folder is locked until then. A probe would use up `--once`.
+    File::open(folder.path(".")).unwrap().lock().unwrap();
     relay
 }
 

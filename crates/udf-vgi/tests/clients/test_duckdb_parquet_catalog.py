@@ -4,13 +4,13 @@ import hmac
 import os
 import signal
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import haybarn
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from test_duckdb_aggregates import is_listening, wait_for
 from test_duckdb_catalog import rows, value
 
 
@@ -344,8 +344,7 @@ def test_read_only_on_a_socket(duckdb, folder, tmp_path):
     socket = tmp_path / "s"
     with subprocess.Popen(["parquet-catalog", folder, "--read-only", "--socket", socket]) as worker:
         try:
-            while not socket.exists() and worker.poll() is None:
-                time.sleep(0.01)
+            wait_for(lambda: is_listening(socket))
             duckdb.execute(f"ATTACH 'folder' AS f (TYPE vgi, LOCATION 'unix://{socket}')")
             assert value(duckdb, "SELECT sum(n) FROM f.numbers") == 49_995_000
             refused(duckdb, "DELETE FROM f.numbers", "does not support DELETE")
