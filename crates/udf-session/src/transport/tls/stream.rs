@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, ReadBuf};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsStream::{Client, Server};
 use udf_wire::{Frame, FrameEncoder};
 
 use crate::{Error, Transport};
@@ -17,7 +16,6 @@ const LINGER: Duration = Duration::from_secs(1);
 const LINGER_BYTES: u64 = 64 << 10;
 /// By itself, rustls makes a system call for each 4 KiB that it reads.
 const READ_BUFFER_BYTES: usize = 64 << 10;
-const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
 pub(super) type Socket = BufReader<TcpStream>;
 
@@ -37,12 +35,7 @@ impl TlsStream {
         stream: impl Into<tokio_rustls::TlsStream<Socket>>,
         peer_name: String,
     ) -> Self {
-        let mut stream = Box::new(stream.into());
-        match &mut *stream {
-            Client(stream) => stream.get_mut().1.set_buffer_limit(Some(WRITE_BUFFER_BYTES)),
-            Server(stream) => stream.get_mut().1.set_buffer_limit(Some(WRITE_BUFFER_BYTES)),
-        }
-        Self { stream, peer_name }
+        Self { stream: Box::new(stream.into()), peer_name }
     }
 
     /// The name that the peer has proved: a runner's host, or a DB's name on the allowed list.
