@@ -239,7 +239,7 @@ impl Callee {
     {
         let reply = self.runner.invoke(call(self.metadata)).await?;
         self.runner.stop().await?;
-        print(format!("{}\n", reply.strip_suffix('\n').unwrap_or(&reply))).await
+        print(format!("{}\n", reply.trim_suffix('\n'))).await
     }
 
     /// Returns whether there was a table.

@@ -1,6 +1,5 @@
 //! Counts the work as it passes, and shows the counts.
 
-use std::convert::Infallible;
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -55,7 +54,7 @@ pub struct Progress {
 
 impl Progress {
     /// Keeps the counts on the terminal. Short work ends before they first appear.
-    pub async fn show(&self) -> Infallible {
+    pub async fn show(&self) -> ! {
         let start = Instant::now();
         sleep(Duration::from_millis(700)).await;
         loop {

@@ -11,10 +11,9 @@ use ::udf_payloads::support::serde;
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct BoundParameter {
     /// The value's SQL type, such as `DECIMAL(9,2)`.
@@ -51,17 +50,16 @@ impl BoundParameter {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct CallMetadata {
     /// The schema that the session has open.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub current_schema: ::std::option::Option<::std::string::String>,
     /// Who runs the statement.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub current_user: ::std::option::Option<::std::string::String>,
     /// Which database makes the call.
     pub database_name: ::std::string::String,
@@ -81,7 +79,7 @@ pub struct CallMetadata {
     /// RETURNS or EMITS.
     pub output_iter_type: IterType,
     /// Whose rights apply: inside a view, its owner's.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub scope_user: ::std::option::Option<::std::string::String>,
     /// The SQL schema that holds the script.
     pub script_schema: ::std::string::String,
@@ -152,9 +150,9 @@ impl CallMetadata {
     Ord,
     PartialEq,
     PartialOrd,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub enum CharacterSet {
     /// `ASCII`
@@ -170,6 +168,22 @@ impl<'de> ::udf_payloads::support::serde::Deserialize<'de> for CharacterSet {
         deserializer: D,
     ) -> ::std::result::Result<Self, D::Error> {
         ::udf_payloads::support::one_of(deserializer, &["ASCII", "UTF8"])
+    }
+}
+
+impl ::std::convert::TryFrom<&str> for CharacterSet {
+    type Error = self::error::ConversionError;
+    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+
+impl ::std::convert::TryFrom<::std::string::String> for CharacterSet {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
     }
 }
 
@@ -193,56 +207,39 @@ impl ::std::str::FromStr for CharacterSet {
     }
 }
 
-impl ::std::convert::TryFrom<&str> for CharacterSet {
-    type Error = self::error::ConversionError;
-    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
-impl ::std::convert::TryFrom<::std::string::String> for CharacterSet {
-    type Error = self::error::ConversionError;
-    fn try_from(
-        value: ::std::string::String,
-    ) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
 /// A column's name and SQL type. The optional properties repeat the parameters in `type_name`.
 #[derive(
     ::udf_payloads::support::serde::Deserialize,
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct Column {
     /// Which characters a CHAR or VARCHAR admits.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub character_set: ::std::option::Option<CharacterSet>,
     /// The digits after the point in the seconds of a day-to-second interval.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub fractional_second_precision: ::std::option::Option<u32>,
     /// What the column is called.
     pub name: ::std::string::String,
     /// The digits of a DECIMAL, of a TIMESTAMP's fraction, or of an interval's years or days.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub precision: ::std::option::Option<u32>,
     /// A DECIMAL's digits after the point.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub scale: ::std::option::Option<u32>,
     /// How many characters a CHAR or VARCHAR holds, or how many units a HASHTYPE does.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub size: ::std::option::Option<u32>,
     /// What a HASHTYPE's `size` counts.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub size_unit: ::std::option::Option<SizeUnit>,
     /// The coordinate system of a GEOMETRY, or 0 for none.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub srid: ::std::option::Option<u32>,
     /// The type without its parameters.
     #[serde(rename = "type")]
@@ -326,10 +323,9 @@ impl Column {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ColumnMetadata {
     /// The script's arguments, in order.
@@ -362,9 +358,9 @@ impl ColumnMetadata {
     Ord,
     PartialEq,
     PartialOrd,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub enum ColumnType {
     /// `DOUBLE PRECISION`
@@ -429,6 +425,22 @@ impl<'de> ::udf_payloads::support::serde::Deserialize<'de> for ColumnType {
     }
 }
 
+impl ::std::convert::TryFrom<&str> for ColumnType {
+    type Error = self::error::ConversionError;
+    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+
+impl ::std::convert::TryFrom<::std::string::String> for ColumnType {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+
 impl ::std::fmt::Display for ColumnType {
     fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
         match *self {
@@ -469,22 +481,6 @@ impl ::std::str::FromStr for ColumnType {
     }
 }
 
-impl ::std::convert::TryFrom<&str> for ColumnType {
-    type Error = self::error::ConversionError;
-    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
-impl ::std::convert::TryFrom<::std::string::String> for ColumnType {
-    type Error = self::error::ConversionError;
-    fn try_from(
-        value: ::std::string::String,
-    ) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
 /// What a named connection holds: an address, and the credentials for it.
 #[derive(
     Default,
@@ -492,10 +488,9 @@ impl ::std::convert::TryFrom<::std::string::String> for ColumnType {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ConnectionInformation {
     /// Where it leads.
@@ -536,20 +531,19 @@ impl ConnectionInformation {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ExportSpecification {
     /// The connection, if the statement spells it out.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub connection_information: ::std::option::Option<ConnectionInformation>,
     /// The connection, if the statement names it.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub connection_name: ::std::option::Option<::std::string::String>,
     /// The text of its CREATED BY clause.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub created_by: ::std::option::Option<::std::string::String>,
     /// Whether the statement says REPLACE.
     pub has_replace: bool,
@@ -631,17 +625,16 @@ impl ExportSpecification {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ImportSpecification {
     /// The connection, if the statement spells it out.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub connection_information: ::std::option::Option<ConnectionInformation>,
     /// The connection, if the statement names it.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub connection_name: ::std::option::Option<::std::string::String>,
     /// Whether the IMPORT stands inside a query instead of filling a table.
     pub is_subselect: bool,
@@ -709,18 +702,20 @@ impl ImportSpecification {
     Clone,
     Copy,
     Debug,
+    Default,
     Eq,
     Hash,
     Ord,
     PartialEq,
     PartialOrd,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub enum IterType {
     /// `EXACTLY_ONCE`
     #[serde(rename = "EXACTLY_ONCE")]
+    #[default]
     ExactlyOnce,
     /// `MULTIPLE`
     #[serde(rename = "MULTIPLE")]
@@ -732,6 +727,22 @@ impl<'de> ::udf_payloads::support::serde::Deserialize<'de> for IterType {
         deserializer: D,
     ) -> ::std::result::Result<Self, D::Error> {
         ::udf_payloads::support::one_of(deserializer, &["EXACTLY_ONCE", "MULTIPLE"])
+    }
+}
+
+impl ::std::convert::TryFrom<&str> for IterType {
+    type Error = self::error::ConversionError;
+    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+
+impl ::std::convert::TryFrom<::std::string::String> for IterType {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
     }
 }
 
@@ -755,29 +766,6 @@ impl ::std::str::FromStr for IterType {
     }
 }
 
-impl ::std::convert::TryFrom<&str> for IterType {
-    type Error = self::error::ConversionError;
-    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
-impl ::std::convert::TryFrom<::std::string::String> for IterType {
-    type Error = self::error::ConversionError;
-    fn try_from(
-        value: ::std::string::String,
-    ) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
-#[allow(clippy::derivable_impls)]
-impl ::std::default::Default for IterType {
-    fn default() -> Self {
-        IterType::ExactlyOnce
-    }
-}
-
 /// A named string for a script.
 #[derive(
     Default,
@@ -785,10 +773,9 @@ impl ::std::default::Default for IterType {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct Parameter {
     /// The name.
@@ -817,10 +804,9 @@ impl Parameter {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct Query {
     /// A value for each `?`, in order.
@@ -857,10 +843,9 @@ impl Query {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ScriptArguments {
     /// The values, by name.
@@ -894,10 +879,9 @@ impl ScriptArguments {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ScriptDescription {
     /// What the script does. It may be empty.
@@ -958,10 +942,9 @@ impl ScriptDescription {
     ::udf_payloads::support::serde::Serialize,
     Clone,
     Debug,
-    PartialEq,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq, ::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ScriptList {
     /// One entry for each script.
@@ -989,9 +972,9 @@ impl ScriptList {
     Ord,
     PartialEq,
     PartialOrd,
-    ::udf_payloads::support::schemars::JsonSchema,
 )]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub enum SizeUnit {
     /// `BYTE`
@@ -1007,6 +990,22 @@ impl<'de> ::udf_payloads::support::serde::Deserialize<'de> for SizeUnit {
         deserializer: D,
     ) -> ::std::result::Result<Self, D::Error> {
         ::udf_payloads::support::one_of(deserializer, &["BYTE", "BIT"])
+    }
+}
+
+impl ::std::convert::TryFrom<&str> for SizeUnit {
+    type Error = self::error::ConversionError;
+    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+
+impl ::std::convert::TryFrom<::std::string::String> for SizeUnit {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
     }
 }
 
@@ -1027,22 +1026,6 @@ impl ::std::str::FromStr for SizeUnit {
             "BIT" => Ok(Self::Bit),
             _ => Err("invalid value".into()),
         }
-    }
-}
-
-impl ::std::convert::TryFrom<&str> for SizeUnit {
-    type Error = self::error::ConversionError;
-    fn try_from(value: &str) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
-impl ::std::convert::TryFrom<::std::string::String> for SizeUnit {
-    type Error = self::error::ConversionError;
-    fn try_from(
-        value: ::std::string::String,
-    ) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
     }
 }
 

@@ -75,7 +75,7 @@ impl PayloadError {
         });
         let path: String = steps.collect();
         Self::new(payload, printable(&error.masked().to_string()))
-            .at(path.strip_prefix('.').unwrap_or(&path))
+            .at(path.trim_prefix('.'))
     }
 
     fn at(self, path: &str) -> Self {

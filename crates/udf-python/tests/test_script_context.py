@@ -145,6 +145,21 @@ def run(ctx):
     assert sorted(x for x, _ in result) == list(range(30_000))
 
 
+def test_a_value_that_reads_ctx_while_it_is_emitted_is_an_error(runner):
+    circular = script(
+        "SCALAR SCRIPT circular(x INT) EMITS (t TIMESTAMP WITH LOCAL TIME ZONE)",
+        """
+from datetime import datetime, timedelta, tzinfo
+def run(ctx):
+    class Zone(tzinfo):
+        def utcoffset(self, _): return timedelta(hours=ctx.x)
+    ctx.emit(datetime(2020, 1, 1, tzinfo=Zone()))
+""",
+    )
+    with pytest.raises(ScriptError, match="ctx cannot be used while one of its values is being converted"):
+        runner.run(circular, [(1,)])
+
+
 def test_a_refused_row_leaves_no_trace(runner):
     careful = script(
         "SCALAR SCRIPT careful(x INT) EMITS (a VARCHAR(9), b INT, c DECIMAL(1,0))",

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    FnArg, GenericParam, Ident, Pat, PatType, Result, ReturnType, Signature, Type, parse_quote,
+    FnArg, GenericParam, Ident, Pat, PatType, Result, ReturnType, Safety, Signature, Type, parse_quote,
 };
 
 use crate::options::Named;
@@ -49,7 +49,7 @@ impl Function {
                 "a script cannot be generic: its types decide its SQL signature",
             );
         }
-        if let Some(keyword) = signature.unsafety {
+        if let Safety::Unsafe(keyword) = signature.safety {
             return refuse(keyword, "a script cannot be unsafe to call");
         }
         let mut function = Self { is_async: signature.asyncness.is_some(), ..Self::default() };

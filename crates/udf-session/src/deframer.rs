@@ -20,8 +20,6 @@ pub struct Deframer {
     staging: Vec<u8>,
     staged: std::ops::Range<usize>,
     read_ahead: usize,
-    /// Whether the last [`unfilled`](Self::unfilled) was a body's own memory.
-    is_in_place: bool,
     state: State,
 }
 
@@ -44,7 +42,6 @@ impl Deframer {
             staging: Vec::new(),
             staged: 0..0,
             read_ahead: DEFAULT_READ_AHEAD,
-            is_in_place: false,
             state: State::Frame(PREFIX_BYTES),
         }
     }
@@ -58,12 +55,9 @@ impl Deframer {
 
     /// Where the next bytes should be read to, once [`poll`](Self::poll) has nothing more.
     pub fn unfilled(&mut self) -> &mut [u8] {
-        self.is_in_place = match &mut self.state {
-            State::Body(.., body) => body.unfilled().len() >= self.read_ahead / 2,
-            _ => false,
-        };
+        let is_in_place = self.reads_in_place();
         let wanted = match &mut self.state {
-            State::Body(.., body) if self.is_in_place => return body.unfilled(),
+            State::Body(.., body) if is_in_place => return body.unfilled(),
             State::Body(..) => self.read_ahead,
             // Memory follows the bytes that have come, and not the length that was claimed.
             State::Frame(needed) => {
@@ -86,8 +80,9 @@ impl Deframer {
 
     /// Says that `count` bytes were read into [`unfilled`](Self::unfilled).
     pub fn advance(&mut self, count: usize) {
+        let is_in_place = self.reads_in_place();
         match &mut self.state {
-            State::Body(.., body) if self.is_in_place => body.advance(count),
+            State::Body(.., body) if is_in_place => body.advance(count),
             _ => self.staged.end += count,
         }
     }
@@ -135,6 +130,12 @@ impl Deframer {
                 State::Body(header, schema, body)
             }
         };
+    }
+
+    /// Whether the next bytes go straight to a body's own memory.
+    fn reads_in_place(&mut self) -> bool {
+        let State::Body(.., body) = &mut self.state else { return false };
+        body.unfilled().len() >= self.read_ahead / 2
     }
 
     fn poll_frame(&mut self) -> Result<Option<Arrival>, udf_wire::Error> {

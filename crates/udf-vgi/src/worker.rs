@@ -1,6 +1,5 @@
 //! Serves clients on standard input and output, or on a Unix socket.
 
-use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -113,7 +112,7 @@ impl Worker {
         rpc::serve(&*self.handler, self.limits, client, &mut input, &mut output)
     }
 
-    async fn accept(&self, listener: &LocalListener) -> Infallible {
+    async fn accept(&self, listener: &LocalListener) -> ! {
         let places = Arc::new(());
         loop {
             let socket = listener.accept().await.and_then(LocalStream::into_std);

@@ -70,7 +70,7 @@ impl Folder {
 
     /// The file that a client's path names, if that is inside the folder, is not hidden, and passes no symbolic link.
     pub(crate) fn confine(&self, path: &str) -> Result<PathBuf> {
-        let relative = Path::new(path).strip_prefix(&self.root).unwrap_or(Path::new(path));
+        let relative = Path::new(path).trim_prefix(&self.root);
         let mut file = self.root.clone();
         for name in relative {
             file.push(name);

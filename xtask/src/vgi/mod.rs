@@ -85,7 +85,7 @@ impl<'a> Generator<'a> {
 
     /// A type's spelling in Rust, and its layout on the wire.
     fn types(&self, ty: &str) -> Result<(String, String)> {
-        let inside = |open, close| ty.strip_prefix(open)?.strip_suffix(close);
+        let inside = |open, close| ty.strip_circumfix(open, close);
         if let Some(inner) = inside("", "?") {
             return self.types(inner).map(|(rust, wire)| (format!("Option<{rust}>"), wire));
         } else if let Some(item) = inside("[", "]") {

@@ -1,7 +1,6 @@
 //! Arrow Flight's `DoExchange` on one open stream, with large HTTP/2 windows and frames, and whole
 //! batches. The server decodes and encodes each, as one that runs a function must.
 
-use std::convert::Infallible;
 use std::future::Ready;
 use std::io::{Read, Write};
 use std::net::TcpListener;
@@ -173,7 +172,7 @@ async fn serve_over_our_tls(folder: &Path) -> Result {
 /// Takes every request for a `DoExchange`, as Flight's generated server takes that one.
 async fn exchange(
     request: http::Request<tonic::body::Body>,
-) -> std::result::Result<http::Response<tonic::body::Body>, Infallible> {
+) -> std::result::Result<http::Response<tonic::body::Body>, !> {
     let echo = service_fn(async |request: Request<Streaming<FlightData>>| {
         Ok(Response::new(encoded(decoded(request.into_inner())).map_err(Status::from)))
     });

@@ -101,7 +101,7 @@ fn installed_source() -> Option<String> {
     let record: Value = serde_json::from_slice(&fs::read(record).ok()?).ok()?;
     let lead = format!("{} {VERSION} (", env!("CARGO_PKG_NAME"));
     let mut packages = record["installs"].as_object()?.keys();
-    packages.find_map(|package| package.strip_prefix(&lead)?.strip_suffix(')')).map(String::from)
+    packages.find_map(|package| package.strip_circumfix(&lead, ')')).map(String::from)
 }
 
 /// A token in the URL must not reach a file that gets committed. SSH needs its user, though.

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use serde_json::Value;
-use syn::{Field, Item, ItemImpl, ItemStruct, Type, parse_quote};
+use syn::{Field, Item, ItemEnum, ItemImpl, ItemStruct, Type, parse_quote};
 
 use super::fields::{argument_of, is_library_type};
-use super::polish::{json_name, remove_derive, serde_option, string_value};
+use super::attributes::{derives, json_name, remove_derive, serde_option, string_value};
 use crate::source::docs;
 
 /// Past this, arguments are too easily swapped, and a struct literal reads better.
@@ -31,6 +31,10 @@ pub(super) fn replan_defaults(items: &mut Vec<Item>) -> BTreeSet<String> {
         Item::Impl(block) if implements_default(block) => {
             let name = block.self_ty.to_token_stream().to_string();
             structs.iter().all(|item| item.ident != name) && names.insert(name)
+        }
+        Item::Enum(ItemEnum { attrs, ident, .. }) | Item::Struct(ItemStruct { attrs, ident, .. }) => {
+            names.extend(derives(attrs, "Default").then(|| ident.to_string()));
+            true
         }
         _ => true,
     });
@@ -55,7 +59,7 @@ pub(super) fn implements_default(block: &ItemImpl) -> bool {
     block
         .trait_
         .as_ref()
-        .and_then(|(_, path, _)| path.segments.last())
+        .and_then(|(path, _)| path.segments.last())
         .is_some_and(|last| last.ident == "Default")
 }
 

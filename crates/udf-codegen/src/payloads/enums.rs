@@ -4,7 +4,7 @@
 
 use syn::{Fields, Item, ItemEnum, parse_quote};
 
-use super::polish::{json_name, remove_derive, serde_option};
+use super::attributes::{json_name, remove_derive, serde_option};
 
 /// Returns the `Deserialize` that takes the derived one's place, if the enum is one of strings.
 pub(super) fn read_as_string(item: &mut ItemEnum) -> Option<Item> {

@@ -7,7 +7,7 @@ use syn::{
     Field, Fields, GenericArgument, Item, ItemStruct, PathArguments, PathSegment, Type, parse_quote,
 };
 
-use super::polish::serde_option;
+use super::attributes::{remove_serde_option, serde_option};
 
 /// Returns the function that refuses forbidden properties, if the schema has any.
 pub(super) fn improve(item: &mut ItemStruct, schema: &Value) -> Option<Item> {
@@ -56,6 +56,7 @@ fn unwrap_digits(field: &mut Field) {
     if default.is_none() && serde_option(&field.attrs, "skip_serializing_if").is_some() {
         field.attrs.push(parse_quote!(#[serde(default)]));
     }
+    remove_serde_option(&mut field.attrs, "deserialize_with");
     field
         .attrs
         .push(parse_quote!(#[serde(serialize_with = "::udf_payloads::support::serialize_digits")]));

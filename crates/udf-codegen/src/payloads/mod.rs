@@ -1,5 +1,6 @@
 //! Writes the payload types: typify's, with what makes them pleasant added.
 
+mod attributes;
 mod constructors;
 mod enums;
 mod fields;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use quote::quote;
 use syn::{Item, parse_quote};
+use typify::typespace::settings::{ContainerType, GeneratedCrate};
 use typify::{TypeSpace, TypeSpaceSettings};
 
 use crate::error::{Error, InFile};
@@ -47,8 +49,12 @@ pub(crate) fn generate(schemas: &Schemas, origin: &Path) -> Result<String, Error
 
 fn run_typify(lowered: &Lowered) -> Result<syn::File, String> {
     let mut settings = TypeSpaceSettings::default();
-    settings.with_map_type("::std::collections::BTreeMap");
-    settings.with_derive("PartialEq".into());
+    settings.map_typespace_settings(|settings| {
+        settings
+            .with_map_type(ContainerType::btree_map())
+            .with_crate_path(GeneratedCrate::Serde, "::udf_payloads::support::serde")
+            .with_crate_path(GeneratedCrate::SerdeJson, "::udf_payloads::support::serde_json")
+    });
     for (key, path) in &lowered.replacements {
         settings.with_replacement(key, path, [].into_iter());
     }
@@ -61,7 +67,7 @@ fn run_typify(lowered: &Lowered) -> Result<syn::File, String> {
     let mut space = TypeSpace::new(&settings);
     // typify panics at some of the schemas that it cannot express.
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-        space.add_ref_types(definitions).map(|()| space.to_stream())
+        space.add_ref_types(definitions).and_then(|()| space.to_stream())
     }));
     let tokens = outcome.map_err(|_| "a schema has no Rust type; the panic above says why")?;
     syn::parse2(tokens.map_err(|error| error.to_string())?).map_err(|error| error.to_string())

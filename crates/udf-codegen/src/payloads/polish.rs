@@ -1,14 +1,11 @@
 //! Makes typify's output fit any crate: documented throughout, and with udf-payloads as its one dependency.
 
-use proc_macro2::{Group, Literal, TokenStream, TokenTree};
-use quote::ToTokens;
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Expr, ExprLit, Lit, Meta, Path, Token, parse_quote};
+use syn::{Attribute, Fields, parse_quote};
 
+use super::attributes::{json_name, remove_derive, remove_serde_option, serde_option, string_value};
+use super::fields::is_library_type;
 use crate::source::docs;
-
-const SUPPORT_CRATES: [&str; 3] = ["schemars", "serde", "serde_json"];
 
 pub(super) fn polish(file: &mut syn::File) {
     Polish.visit_file_mut(file);
@@ -18,12 +15,15 @@ struct Polish;
 
 impl VisitMut for Polish {
     fn visit_item_struct_mut(&mut self, item: &mut syn::ItemStruct) {
-        polish_type(&mut item.attrs, &item.ident);
+        let is_text = matches!(&item.fields, Fields::Unnamed(fields)
+            if fields.unnamed.iter().all(|field| is_library_type(&field.ty, "String")));
+        polish_type(&mut item.attrs, &item.ident, is_text);
         visit_mut::visit_item_struct_mut(self, item);
     }
 
     fn visit_item_enum_mut(&mut self, item: &mut syn::ItemEnum) {
-        polish_type(&mut item.attrs, &item.ident);
+        let is_text = item.variants.iter().all(|variant| variant.fields.is_empty());
+        polish_type(&mut item.attrs, &item.ident, is_text);
         visit_mut::visit_item_enum_mut(self, item);
     }
 
@@ -37,6 +37,10 @@ impl VisitMut for Polish {
         if let Some(ident) = &field.ident {
             let name = json_name(&field.attrs, ident);
             document(&mut field.attrs, &format!("The property `{name}`."));
+        }
+        // An optional property that is `null` counts as absent.
+        if serde_option(&field.attrs, "default").is_some() {
+            remove_serde_option(&mut field.attrs, "deserialize_with");
         }
         visit_mut::visit_field_mut(self, field);
     }
@@ -55,61 +59,22 @@ impl VisitMut for Polish {
         visit_mut::visit_item_impl_mut(self, item);
     }
 
-    fn visit_expr_path_mut(&mut self, expr: &mut syn::ExprPath) {
-        let length = expr.path.segments.len();
-        visit_mut::visit_expr_path_mut(self, expr);
-        // In `<T as Trait>::item`, the place of `>` is counted in segments.
-        if let Some(qself) = &mut expr.qself {
-            qself.position += expr.path.segments.len() - length;
-        }
-    }
-
-    fn visit_path_mut(&mut self, path: &mut Path) {
-        if path.leading_colon.is_some()
-            && SUPPORT_CRATES.iter().any(|name| path.segments[0].ident == name)
-        {
-            *path = parse_quote!(::udf_payloads::support #path);
-        }
-        visit_mut::visit_path_mut(self, path);
-    }
-
-    fn visit_meta_list_mut(&mut self, list: &mut syn::MetaList) {
-        if list.path.is_ident("derive") {
-            let mut paths = list
-                .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
-                .unwrap_or_default();
-            paths.iter_mut().for_each(|path| self.visit_path_mut(path));
-            list.tokens = paths.into_token_stream();
-        } else if list.path.is_ident("serde") {
-            list.tokens = redirect_quoted_paths(list.tokens.clone());
-        }
-    }
 }
 
-/// serde's attributes name functions in strings.
-fn redirect_quoted_paths(tokens: TokenStream) -> TokenStream {
-    let redirect = |token| match token {
-        TokenTree::Literal(literal)
-            if literal.to_string() == r#""::serde_json::Map::is_empty""# =>
-        {
-            Literal::string("::udf_payloads::support::serde_json::Map::is_empty").into()
-        }
-        TokenTree::Group(group) => {
-            Group::new(group.delimiter(), redirect_quoted_paths(group.stream())).into()
-        }
-        other => other,
-    };
-    tokens.into_iter().map(redirect).collect()
-}
-
-fn polish_type(attrs: &mut Vec<Attribute>, name: &syn::Ident) {
+fn polish_type(attrs: &mut Vec<Attribute>, name: &syn::Ident, is_text: bool) {
     document(attrs, &format!("`{name}`"));
-    if attrs.iter().any(|attr| attr.path().is_ident("derive")) {
-        // Asked for this derive, typify would write some impls itself, for an older schemars.
-        attrs.push(parse_quote!(#[derive(::schemars::JsonSchema)]));
-        attrs.push(parse_quote!(#[serde(crate = "::udf_payloads::support::serde")]));
-        attrs.push(parse_quote!(#[schemars(crate = "::udf_payloads::support::schemars")]));
+    if !attrs.iter().any(|attr| attr.path().is_ident("derive")) {
+        return;
     }
+    // typify knows neither the unknown properties that a struct will get, nor the traits of our own types.
+    if !is_text {
+        for derive in ["Copy", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"] {
+            remove_derive(attrs, derive);
+        }
+        attrs.push(parse_quote!(#[derive(PartialEq)]));
+    }
+    attrs.push(parse_quote!(#[derive(::udf_payloads::support::schemars::JsonSchema)]));
+    attrs.push(parse_quote!(#[schemars(crate = "::udf_payloads::support::schemars")]));
 }
 
 /// Keeps the description, which typify puts first, and drops the copy of the schema that follows it.
@@ -120,39 +85,4 @@ fn document(attrs: &mut Vec<Attribute>, fallback: &str) {
         .and_then(|attr| string_value(&attr.meta));
     attrs.retain(|attr| !attr.path().is_ident("doc"));
     attrs.splice(..0, docs(description.as_deref().unwrap_or(fallback)));
-}
-
-pub(super) fn remove_derive(attrs: &mut [Attribute], name: &str) {
-    for attr in attrs.iter_mut().filter(|attr| attr.path().is_ident("derive")) {
-        let derives = attr
-            .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
-            .unwrap_or_default();
-        let kept = derives
-            .iter()
-            .filter(|path| path.segments.last().is_none_or(|last| last.ident != name));
-        *attr = parse_quote!(#[derive(#(#kept),*)]);
-    }
-}
-
-/// The option `name` among the `#[serde(..)]` attributes.
-pub(super) fn serde_option(attrs: &[Attribute], name: &str) -> Option<Meta> {
-    let lists = attrs.iter().filter(|attr| attr.path().is_ident("serde"));
-    let lists = lists.filter_map(|attr| {
-        attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()
-    });
-    lists.flatten().find(|option| option.path().is_ident(name))
-}
-
-/// The text in `name = "text"`.
-pub(super) fn string_value(option: &Meta) -> Option<String> {
-    match &option.require_name_value().ok()?.value {
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
-        _ => None,
-    }
-}
-
-pub(super) fn json_name(attrs: &[Attribute], ident: &syn::Ident) -> String {
-    serde_option(attrs, "rename")
-        .and_then(|option| string_value(&option))
-        .unwrap_or_else(|| ident.to_string())
 }

@@ -8,7 +8,7 @@ use udf_codegen::Builder;
 use udf_payloads::{CharacterSet, Column, ColumnType, Digits, PayloadBody};
 
 use crate::forecast::calls::{CATALOG, Forecast, ForecastReply, GetModel};
-use crate::forecast::payloads::{Method, Model, ModelWindow, Tuning};
+use crate::forecast::payloads::{Method, Model, ModelCutoff, ModelWindow, Tuning};
 use crate::generate;
 
 #[test]
@@ -66,6 +66,24 @@ fn generated_types_mix_with_the_protocols_own() {
     assert_eq!(full.to_text().parse::<Value>().unwrap(), expected);
     assert!(!format!("{full:?}").contains("hunter2"));
     assert_eq!(Model::from_text(&expected.to_string()), Ok(full));
+}
+
+#[test]
+fn null_is_an_absent_optional_property_and_a_present_required_one() {
+    let with = |name: &str, value| {
+        let mut json: Value = model().to_text().parse().unwrap();
+        json[name] = value;
+        Model::from_text(&json.to_string())
+    };
+    assert_eq!(with("tuning", Value::Null), Ok(model()));
+    assert_eq!(
+        with("cutoff", json!({ "row": null, "day": null })),
+        Ok(model().with_cutoff(ModelCutoff::new(None, None)))
+    );
+    for (half, lacking) in [(json!({ "row": "1" }), "`day`"), (json!({ "day": 1 }), "`row`")] {
+        let error = with("cutoff", half).unwrap_err().to_string();
+        assert!(error.contains(lacking), "{error}");
+    }
 }
 
 #[test]

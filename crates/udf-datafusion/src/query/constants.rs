@@ -1,6 +1,5 @@
 //! Values that enter a statement as functions without arguments, so that they are never SQL text.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
@@ -131,7 +130,7 @@ struct Hider<'a> {
 }
 
 impl VisitorMut for Hider<'_> {
-    type Break = Infallible;
+    type Break = !;
 
     fn post_visit_expr(&mut self, expr: &mut ast::Expr) -> Flow {
         if let ast::Expr::Value(literal) = expr

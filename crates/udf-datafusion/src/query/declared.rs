@@ -4,7 +4,6 @@
 //! and to unions, whose values need not fit it.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 
 use datafusion::arrow::datatypes::Fields;
 use datafusion::error::Result;
@@ -104,7 +103,7 @@ impl Applier<'_> {
 }
 
 impl VisitorMut for Applier<'_> {
-    type Break = Infallible;
+    type Break = !;
 
     fn pre_visit_statement(&mut self, statement: &mut ast::Statement) -> Flow {
         match statement {

@@ -4,7 +4,6 @@
 //! way. Where tables disagree it is upper case, and the statement sees their columns renamed to that.
 
 use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
 
 use datafusion::arrow::datatypes::{DataType, Field, Fields};
 use datafusion::error::Result;
@@ -163,7 +162,7 @@ struct Mentions {
 }
 
 impl VisitorMut for Mentions {
-    type Break = Infallible;
+    type Break = !;
 
     fn pre_visit_query(&mut self, query: &mut Query) -> Flow {
         let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
@@ -258,7 +257,7 @@ impl Folder {
 }
 
 impl VisitorMut for Folder {
-    type Break = Infallible;
+    type Break = !;
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> Flow {
         match factor {

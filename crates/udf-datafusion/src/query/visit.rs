@@ -1,20 +1,19 @@
 //! Walks DataFusion's statements, of which sqlparser's visitors know only the inner parts.
 
-use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{self, ObjectName, VisitMut, VisitorMut};
 
-pub(super) type Flow = ControlFlow<Infallible>;
+pub(super) type Flow = ControlFlow<!>;
 pub(super) const GO_ON: Flow = ControlFlow::Continue(());
 
 /// Visits what may name tables and columns. The names of settings and functions stay DataFusion's.
-pub(super) fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infallible>) {
+pub(super) fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = !>) {
     let ControlFlow::Continue(()) = walk(statement, visitor);
 }
 
-fn walk(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infallible>) -> Flow {
+fn walk(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = !>) -> Flow {
     use ast::Statement::{CreateFunction, DropFunction, Set, ShowVariable};
     match statement {
         Statement::Statement(inner) => match &mut **inner {
@@ -35,7 +34,7 @@ fn walk(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infalli
     }
 }
 
-fn walk_relation(name: &mut ObjectName, visitor: &mut impl VisitorMut<Break = Infallible>) -> Flow {
+fn walk_relation(name: &mut ObjectName, visitor: &mut impl VisitorMut<Break = !>) -> Flow {
     visitor.pre_visit_relation(name)?;
     name.visit(visitor)
 }

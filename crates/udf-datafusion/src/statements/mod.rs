@@ -5,6 +5,7 @@ mod execute;
 mod schemas;
 mod transfer;
 
+use std::mem::DropGuard;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
@@ -203,27 +204,19 @@ async fn create_table(
     let (name, declared) = (create.name.clone(), types::take_declarations(&mut create)?);
     let existing = context.table_provider(name.clone()).await.ok();
     let is_kept = existing.is_some() && create.if_not_exists;
-    let _replaced = existing.map(|table| Replaced(context.clone(), name.clone(), table));
+    // DataFusion drops a table before it runs the query that replaces it, which may fail or be cancelled.
+    let _restore = DropGuard::new((existing, name.clone()), |(existing, name)| {
+        if let (Some(table), Ok(false)) = (existing, context.table_exist(name.clone())) {
+            // There is nobody left to tell of a failure.
+            let _ = context.register_table(name, table);
+        }
+    });
     let plan = LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create));
     let done = context.execute_logical_plan(plan).await?;
     if let Some(declared) = declared.filter(|_| !is_kept) {
         scope.engine.declarations.add(&context.table_provider(name).await?, declared);
     }
     Ok(done)
-}
-
-/// Puts a table back unless it has a successor. DataFusion drops it before it runs the query that
-/// replaces it, which may fail or be cancelled.
-struct Replaced(SessionContext, TableReference, Arc<dyn TableProvider>);
-
-impl Drop for Replaced {
-    fn drop(&mut self) {
-        let Self(context, name, table) = self;
-        if !context.table_exist(name.clone()).unwrap_or(true) {
-            // There is nobody left to tell of a failure.
-            let _ = context.register_table(name.clone(), Arc::clone(table));
-        }
-    }
 }
 
 /// Reads `key = value ...`, with or without commas. The keys are folded, and NULL is `None`.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::OwnedFd;
+use std::mem::DropGuard;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -39,15 +40,9 @@ fn word(file: &File, offset: u64) -> Result<u64> {
 
 /// Repeats `meddle` on another thread for as long as `act` takes.
 fn while_meddling<T>(mut meddle: impl FnMut() + Send, act: impl FnOnce() -> T) -> T {
-    struct Stop<'a>(&'a AtomicBool);
-    impl Drop for Stop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Relaxed);
-        }
-    }
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let _stop = Stop(&is_over);
+        let _stop = DropGuard::new(&is_over, |is_over| is_over.store(true, Relaxed));
         scope.spawn(|| {
             while !is_over.load(Relaxed) {
                 meddle();

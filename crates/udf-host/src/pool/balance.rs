@@ -1,6 +1,5 @@
 //! Picks the runner for a call, with tower's balancer over tower's reconnecting services.
 
-use std::convert::Infallible;
 use std::future::ready;
 use std::task::{Context, Poll};
 
@@ -27,7 +26,7 @@ pub(super) fn over(
 ) -> Balancer<impl CallService + use<>> {
     // This never fails: `Reconnect` would hand the error to a call that another runner could take.
     let connect = service_fn(move |watch: Watch| {
-        async move { Ok::<_, Infallible>(Lease::new(watch.next_member().await, calls_per_runner)) }
+        async move { Ok::<_, !>(Lease::new(watch.next_member().await, calls_per_runner)) }
             .boxed()
     });
     let place = |watch: &Watch| Place {

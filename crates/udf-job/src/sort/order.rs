@@ -133,7 +133,7 @@ fn sorted(rows: usize, keys: &[Digits]) -> Vec<Entry> {
             unsorted.push((start..start + tied.len(), place.next(tied[0], keys)));
             continue;
         }
-        let dropped_bits = u32::BITS.saturating_sub((most - least).leading_zeros());
+        let dropped_bits = (most - least).bit_width().saturating_sub(u32::BITS);
         for entry in &mut *tied {
             entry.bits = ((digit(entry) - least) >> dropped_bits) as u32;
         }

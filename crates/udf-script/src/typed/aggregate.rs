@@ -68,11 +68,11 @@ impl<S: Aggregate> Accumulator for States<S> {
     }
 
     fn save(&self, group: u64) -> Result<Vec<u8>> {
-        Ok(postcard::to_stdvec(self.0.get(group).unwrap_or(&S::default()))?)
+        Ok(postcard::to_vec(self.0.get(group).unwrap_or(&S::default()))?)
     }
 
     fn merge(&mut self, group: u64, saved: &[u8]) -> Result<()> {
-        let Ok((later, [])) = postcard::take_from_bytes(saved) else {
+        let Ok(later) = postcard::from_bytes_exact(saved) else {
             return Err(Error::new(
                 ErrorKind::Value,
                 "the bytes are not a state of this aggregate",

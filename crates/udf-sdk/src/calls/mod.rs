@@ -5,6 +5,7 @@ mod language;
 mod rows;
 mod scripts;
 
+use std::mem::DropGuard;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -72,8 +73,8 @@ impl Connection {
     ) -> Result<T, Error> {
         let script = self.scripts.resolve(&metadata)?;
         let activity = self.activity.clone().read_owned().await;
-        let guard = SetOnDrop(Arc::default());
-        let cancelled = guard.0.clone();
+        let cancelled = Arc::new(AtomicBool::new(false));
+        let _cancel = DropGuard::new(cancelled.clone(), |it| it.store(true, Ordering::Relaxed));
         let outcome = self.workers.run(move |waiter| {
             let _activity = activity;
             let call = Call {
@@ -166,14 +167,6 @@ impl Connection {
     }
 }
 
-struct SetOnDrop(Arc<AtomicBool>);
-
-impl Drop for SetOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 struct ResultTable<'a> {
     cx: &'a Context<'a>,
     output: BatchWriter,
@@ -206,6 +199,6 @@ fn call_error(script: &dyn Script, error: &udf_script::Error) -> Error {
     };
     let message = error.to_string();
     // A protocol error ends in its code, which the DB will print again.
-    let message = message.strip_suffix(&format!(" ({code})")).unwrap_or(&message);
+    let message = message.trim_suffix(&format!(" ({code})"));
     Error::new(code, format_args!("{}: {message}", script.name()))
 }

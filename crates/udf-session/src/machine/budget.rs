@@ -28,7 +28,7 @@ impl Budget {
     pub(crate) fn charge(&self, bytes: u64) -> Result<Charge, Error> {
         let Self { cap, holds, .. } = self;
         let add = |used: u64| used.checked_add(bytes).filter(|total| total <= cap);
-        match self.used.fetch_update(Relaxed, Relaxed, add) {
+        match self.used.try_update(Relaxed, Relaxed, add) {
             Ok(_) => Ok(Charge { used: self.used.clone(), bytes }),
             Err(used) => Err(Error::limit(format_args!(
                 "the connection holds {used} bytes of {holds}, and {bytes} more would pass the limit of {cap}"

@@ -60,7 +60,7 @@ fn parse_authority(authority: &str) -> Result<Address, &'static str> {
     let (host, port) = authority.rsplit_once(':').ok_or("the port is missing")?;
     let port = port.parse().map_err(|_| "the port must be a number from 0 to 65535")?;
     let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-    let host = match host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+    let host = match host.strip_circumfix('[', ']') {
         Some(inner) if inner.parse::<Ipv6Addr>().is_ok() => inner,
         None if !host.is_empty() && host.bytes().all(is_name_byte) => host,
         _ => return Err("the host must be a name, an IPv4 address or an IPv6 address in brackets"),

@@ -28,7 +28,7 @@ impl Sink for String {
     fn coordinates(&mut self, point: [f64; 2]) {
         for (value, after) in point.into_iter().zip([" ", ""]) {
             write_double(value, '.', self);
-            self.truncate(self.strip_suffix(".0").unwrap_or(self).len());
+            self.truncate(self.trim_suffix(".0").len());
             self.push_str(after);
         }
     }

@@ -155,8 +155,7 @@ impl Cursor<'_> {
     /// The body starts after `AS`, or on the next line if nothing follows `AS`.
     fn body(&mut self) -> String {
         let text = self.rest.trim_start_matches([' ', '\t']);
-        let text = text.strip_prefix('\r').unwrap_or(text);
-        let text = text.strip_prefix('\n').unwrap_or(text);
+        let text = text.trim_prefix('\r').trim_prefix('\n');
         let end = terminator(text).unwrap_or(text.len()..text.len());
         self.rest = &text[end.end..];
         text[..end.start].to_owned()

@@ -9,8 +9,8 @@ use crate::error::Flaw;
 pub(super) fn parse(text: &str, hash: &mut [u8]) -> Result<(), Flaw> {
     let wrong_length =
         Flaw(ValueErrorKind::WrongLength, "does not have the type's number of bytes");
-    let hex = text.strip_prefix("0x").unwrap_or(text);
-    let uuid = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text);
+    let hex = text.trim_prefix("0x");
+    let uuid = text.strip_circumfix('{', '}').unwrap_or(text);
     // Hex digits are Base64 digits too. Hex of the wrong length must not pass as Base64 of the right one.
     let is_hex = hex.bytes().fold(true, |all, byte| all & (nibble(byte) < 16));
     let (hex, bytes) = if is_hex {

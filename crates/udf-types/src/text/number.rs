@@ -1,5 +1,7 @@
 //! Numbers as text.
 
+use std::fmt::NumBuffer;
+
 use super::scanner::{Scanner, value_of};
 use crate::ValueErrorKind;
 use crate::error::Flaw;
@@ -98,7 +100,7 @@ impl NumberReader {
 /// The usual spelling, such as `-12.50`, in one pass. Anything else is left to [`parse_decimal`].
 #[inline]
 fn short_decimal(text: &str, mark: u8, scale: u8) -> Option<i128> {
-    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let digits = text.trim_prefix('-').as_bytes();
     if digits.len() > 18 || !digits.first()?.is_ascii_digit() {
         return None;
     }
@@ -179,10 +181,10 @@ pub(crate) fn keeps_digits(value: f64, text: &str) -> bool {
 
 /// Writes `units` of `10^-scale` with all of the scale's digits.
 pub(super) fn write_decimal(units: i128, scale: u8, mark: char, out: &mut String) {
-    let mut buffer = itoa::Buffer::new();
+    let (mut narrow_digits, mut wide_digits) = (NumBuffer::new(), NumBuffer::new());
     let digits = match u64::try_from(units.unsigned_abs()) {
-        Ok(narrow) => buffer.format(narrow),
-        Err(_) => buffer.format(units.unsigned_abs()),
+        Ok(narrow) => narrow.format_into(&mut narrow_digits),
+        Err(_) => units.unsigned_abs().format_into(&mut wide_digits),
     };
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
     if units < 0 {
@@ -215,8 +217,8 @@ pub(crate) fn write_with_mark(plain: &str, mark: char, out: &mut String) {
 
 /// Writes `value` with zeros before it to fill `width`.
 pub(super) fn write_padded(value: u64, width: usize, out: &mut String) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(value);
+    let mut buffer = NumBuffer::new();
+    let digits = value.format_into(&mut buffer);
     (digits.len()..width).for_each(|_| out.push('0'));
     out.push_str(digits);
 }

@@ -29,7 +29,7 @@ const FOLD_BYTES: u64 = 4 << 20;
 type Id<'a> = (&'a [u8], &'a str, &'a [u8], &'a [u8]);
 
 fn read_id(id: &[u8]) -> Result<Id<'_>> {
-    Ok(postcard::from_bytes(id).map_err(|_| "the execution id is not one of this worker's")?)
+    Ok(postcard::from_bytes_exact(id).map_err(|_| "the execution id is not one of this worker's")?)
 }
 
 pub(super) fn bind(library: &Arc<Library>, request: &Request) -> Result<Reply> {
@@ -40,7 +40,7 @@ pub(super) fn bind(library: &Arc<Library>, request: &Request) -> Result<Reply> {
     let columns = columns.transpose()?.unwrap_or_default();
     let secrets = scratch.seal(&call.secrets.unwrap_or_default())?;
     let id: Id<'_> = (scratch.id(), &call.function_name, &columns, &secrets);
-    let execution_id = postcard::to_stdvec(&id)?;
+    let execution_id = postcard::to_vec(&id)?;
     let Execution { binding, .. } = Execution::open(library, request, &execution_id)?;
     binding.check()?;
     request.reply(&AggregateBindResult { output_schema: binding.results(), execution_id })
@@ -75,7 +75,7 @@ pub(super) fn combine(
 ) -> Result<Reply> {
     let AggregateCombineRequest { execution_id, merge_batch, .. } = request.record()?;
     let (sources, targets) = (group_ids(&merge_batch, 0)?, group_ids(&merge_batch, 1)?);
-    let entry = postcard::to_stdvec(&sources.iter().zip(&targets).collect::<Vec<_>>())?;
+    let entry = postcard::to_vec(&sources.iter().zip(&targets).collect::<Vec<_>>())?;
     let reply = request.reply(&AggregateCombineResult::default())?;
     let execution = Execution::open(library, request, &execution_id)?;
     execution.note(

@@ -265,7 +265,7 @@ fn read_options(
     }
     let options = Values::decode(Some(options), codec)?.fields_of("args").unwrap_or_default();
     for key in options.names() {
-        let name = key.strip_prefix("named_").unwrap_or(key);
+        let name = key.trim_prefix("named_");
         let text = &options.get::<String>(key).map_err(|_| format!("{name:.128} must be text"))?;
         if name == EMITS && signature.output == Columns::Dynamic {
             emits = Some(udf_types::parse_columns(text)?);

@@ -87,7 +87,7 @@ impl Replica {
         while let Some((kind, bytes)) = journal.read(&mut self.offset)? {
             match (kind, &mut self.states) {
                 (Kind::States, States::Merged(accumulator, seen)) => {
-                    for (group, state) in postcard::from_bytes::<Vec<(u64, &[u8])>>(&bytes)? {
+                    for (group, state) in postcard::from_bytes_exact::<Vec<(u64, &[u8])>>(&bytes)? {
                         seen.get_or_insert_with(group, || ());
                         accumulator.merge(group, state)?;
                     }
@@ -97,7 +97,7 @@ impl Replica {
                     held.add(arguments(&batch, binding)?, &group_ids(&batch, 0)?)?;
                 }
                 (Kind::Merges, states) => {
-                    let merges: Vec<(u64, u64)> = postcard::from_bytes(&bytes)?;
+                    let merges: Vec<(u64, u64)> = postcard::from_bytes_exact(&bytes)?;
                     merges
                         .into_iter()
                         .try_for_each(|(source, target)| states.merge(source, target))?;
@@ -188,7 +188,7 @@ pub(super) fn save(
     groups: impl Iterator<Item = u64>,
 ) -> Result<Vec<u8>> {
     let states = groups.map(|group| Ok((group, accumulator.save(group)?)));
-    Ok(postcard::to_stdvec(&states.collect::<Result<Vec<_>>>()?)?)
+    Ok(postcard::to_vec(&states.collect::<Result<Vec<_>>>()?)?)
 }
 
 /// The admitted rows of an update, whose first column has their groups.

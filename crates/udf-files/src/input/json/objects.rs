@@ -59,7 +59,7 @@ fn malformed(line: u64, json: &str, error: &serde_json::Error) -> anyhow::Error 
 
 /// Writes a value as a cell: nothing for null, a string's contents, and anything else as it stands.
 pub(super) fn write_cell(line: u64, value: &str, cell: &mut String) -> Result<()> {
-    if let Some(text) = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'))
+    if let Some(text) = value.strip_circumfix('"', '"')
         && memchr::memchr(b'\\', text.as_bytes()).is_none()
     {
         cell.push_str(text);

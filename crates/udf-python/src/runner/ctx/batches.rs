@@ -62,7 +62,7 @@ impl Ctx {
     /// How many rows this `run` of a `SCALAR` script has taken.
     #[inline]
     pub(crate) fn taken(&self, py: Python<'_>) -> usize {
-        self.state.lock(py).as_ref().map_or(0, |state| state.taken)
+        self.state(py).map_or(0, |state| state.taken)
     }
 
     #[inline]

@@ -128,7 +128,7 @@ impl Ctx {
 
     /// Frees the batches, even if the script keeps its `ctx`.
     pub(super) fn close(&self, py: Python<'_>) {
-        let state = self.state.lock(py).take();
+        let state = self.state.lock(py).and_then(|mut state| state.take());
         drop(state);
     }
 
@@ -171,7 +171,10 @@ impl Ctx {
 
     #[inline]
     fn state(&self, py: Python<'_>) -> PyResult<RefMut<'_, State>> {
-        RefMut::filter_map(self.state.lock(py), Option::as_mut).map_err(|_| call_ended())
+        let Some(state) = self.state.lock(py) else {
+            return Err(misuse("ctx cannot be used while one of its values is being converted"));
+        };
+        RefMut::filter_map(state, Option::as_mut).map_err(|_| call_ended())
     }
 
     fn is_set(&self) -> bool {
