@@ -30,7 +30,7 @@ pub(crate) struct UniqueKey {
 }
 
 impl Notes {
-    const KEY: &str = "parquet-catalog";
+    pub(crate) const KEY: &str = "parquet-catalog";
 
     pub(crate) fn of(columns: &Schema) -> Result<Self> {
         Ok(columns
@@ -73,6 +73,12 @@ pub(crate) fn step(snapshot: &Snapshot, call: &Call, change: Change) -> Result<S
             vec![(new_path("main", &schema.name, "")?, Some(Entry::default()))]
         }
         Change::CreateSchema(_) => return Err("a schema here cannot have a comment or tags".into()),
+        // The worker has counted only the tables that can be read.
+        Change::DropSchema { schema, cascade: false }
+            if snapshot.under(format!("{schema}/")).next().is_some() =>
+        {
+            return Err(format!("the schema {schema:?} is not empty; use CASCADE").into());
+        }
         Change::DropSchema { schema, .. } => remove_all(schema),
         Change::CreateTable { schema, table, .. } => {
             put(path_for(Name::new(schema, &table.name), TABLE)?, create(snapshot, table)?)

@@ -114,7 +114,7 @@ impl Mask {
     fn apply(&self, texts: &ArrayRef) -> ArrayRef {
         let hash = |text: &str| {
             let hash = self.keyed.clone().chain_update(text).finalize().into_bytes();
-            let mut digits: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+            let mut digits = hex::encode(hash);
             digits.truncate(self.digits);
             digits
         };

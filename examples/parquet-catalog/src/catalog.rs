@@ -50,12 +50,15 @@ impl Catalog for Folder {
         let files = snapshot
             .children(prefix(schema), VIEW)
             .filter_map(|(name, path, entry)| Some((name, path, entry.file.as_ref()?)));
-        let view = |(name, path, file)| {
-            let query = fs::read_to_string(snapshot.folder.join(file))
-                .map_err(|error| format!("{path}: {error}"))?;
-            Ok(View::new(name, query.trim_start_matches('\u{feff}')))
+        // A file that cannot be read must not fail the others. A query that names it gets its error.
+        let view = |(name, path, file)| match fs::read_to_string(snapshot.folder.join(file)) {
+            Ok(query) => View::new(name, query.trim_prefix('\u{feff}')),
+            Err(error) => {
+                let error = format!("{path}: {error}").replace('\'', "''");
+                View::new(name, format!("SELECT error('{error}')"))
+            }
         };
-        files.map(view).collect()
+        Ok(files.map(view).collect())
     }
 
     fn macros(&self, _: &Call, schema: &str) -> Result<Vec<Macro>> {

@@ -12,13 +12,15 @@ use udf_vgi::Result;
 use udf_vgi::catalog::Transactions;
 use udf_vgi::table::{Call, Transaction};
 
-use crate::folder::{Folder, identity, sync};
+use crate::folder::{Folder, identity, inside, sync};
 use crate::rows::Rows;
 use crate::snapshot::{Origins, Snapshot};
 use crate::write::rewrite;
 
 /// A file in a transaction that has created, altered or dropped something.
 pub(crate) const ALTERED: &str = "altered";
+/// The folder of the transaction whose plan is being carried out.
+const DECIDED: &str = "decided";
 
 /// Each may be repeated without harm.
 #[derive(Serialize, Deserialize)]
@@ -106,7 +108,7 @@ impl Folder {
     }
 
     fn decided(&self) -> PathBuf {
-        self.private().join("decided")
+        self.private().join(DECIDED)
     }
 
     /// Of two transactions that change one path, the first to commit wins.
@@ -135,12 +137,17 @@ impl Folder {
                 )
                 .into());
             }
+            // A plan that is decided but cannot be carried out would block every reader.
+            if let Some(parent) = self.root.join(path).parent().filter(|parent| parent.exists()) {
+                tempfile::tempfile_in(parent)
+                    .map_err(|error| format!("{path}: {error}, so nothing was committed"))?;
+            }
             if matches!(action, Action::RemoveFolder) {
                 for entry in fs::read_dir(self.root.join(path))? {
-                    let inside = format!("{path}/{}", entry?.file_name().display());
-                    if !is_planned(&inside) {
+                    let child = format!("{path}/{}", entry?.file_name().display());
+                    if !is_planned(&child) {
                         return Err(format!(
-                            "{inside} is no table or view, so nothing was committed"
+                            "{child} is no table or view, so nothing was committed"
                         )
                         .into());
                     }
@@ -175,11 +182,12 @@ impl Folder {
     }
 
     fn carry_out(&self, path: &str, action: &Action) -> io::Result<()> {
-        let target = self.root.join(path);
+        // The folder may have come from a stranger, with a plan in it.
+        let target = inside(&self.root, path)?;
         match action {
             Action::MakeFolder => unless(ErrorKind::AlreadyExists, fs::create_dir(&target))?,
             Action::Install(file) => {
-                let file = self.decided().join(file);
+                let file = inside(&self.private(), &format!("{DECIDED}/{file}"))?;
                 if file.try_exists()? {
                     fs::rename(file, &target)?;
                 }
@@ -213,6 +221,32 @@ mod tests {
             .into_iter()
             .map(|view| view.query)
             .collect())
+    }
+
+    #[test]
+    fn a_folder_that_comes_with_a_plan_or_a_link_reaches_nothing_outside() -> Result<()> {
+        let parent = tempfile::tempdir()?;
+        let (root, outside) = (parent.path().join("data"), parent.path().join("outside"));
+        fs::create_dir_all(root.join(".transactions/decided"))?;
+        fs::create_dir(&outside)?;
+        fs::write(outside.join("kept"), "")?;
+        std::os::unix::fs::symlink(&outside, root.join("link"))?;
+        let folder = Folder::open(&root, false)?;
+        for step in [
+            ("../outside/kept".to_owned(), Action::RemoveFile),
+            (outside.join("kept").display().to_string(), Action::RemoveFile),
+            ("link/kept".to_owned(), Action::RemoveFile),
+            ("stolen".to_owned(), Action::Install("../../../outside/kept".into())),
+        ] {
+            fs::write(folder.decided().join("plan"), serde_json::to_vec(&[step])?)?;
+            assert!(views(&folder).unwrap_err().to_string().contains("leaves the folder"));
+        }
+        fs::remove_dir_all(folder.private())?;
+        std::os::unix::fs::symlink(&outside, folder.private())?;
+        let refusal = folder.begin(&Call::default(), Transaction::random()?).unwrap_err();
+        assert!(refusal.to_string().contains("symbolic link"));
+        assert!(outside.join("kept").exists());
+        Ok(())
     }
 
     #[test]

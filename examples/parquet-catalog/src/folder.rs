@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use udf_vgi::Result;
 use udf_vgi::catalog::DEFAULT_SCHEMA;
@@ -12,6 +12,7 @@ use udf_vgi::catalog::DEFAULT_SCHEMA;
 pub(crate) const TABLE: &str = ".parquet";
 /// The ending of a file that holds a view's query.
 pub(crate) const VIEW: &str = ".view.sql";
+const PRIVATE: &str = ".transactions";
 const MOST_NAME_BYTES: usize = 200;
 
 #[derive(Clone)]
@@ -28,13 +29,16 @@ impl Folder {
 
     /// Holds the transactions, each in a folder of its own.
     pub(crate) fn private(&self) -> PathBuf {
-        self.root.join(".transactions")
+        self.root.join(PRIVATE)
     }
 
     /// Waits out any commit, and keeps the next away while the file is open. It finishes one that was cut short.
     pub(crate) fn lock(&self) -> Result<File> {
         let lock = File::open(&self.root)?;
         lock.lock()?;
+        if self.private().is_symlink() {
+            return Err(format!("{PRIVATE} must not be a symbolic link").into());
+        }
         self.finish_commit()?;
         Ok(lock)
     }
@@ -71,17 +75,12 @@ impl Folder {
     /// The file that a client's path names, if that is inside the folder, is not hidden, and passes no symbolic link.
     pub(crate) fn confine(&self, path: &str) -> Result<PathBuf> {
         let relative = Path::new(path).trim_prefix(&self.root);
-        let mut file = self.root.clone();
-        for name in relative {
-            file.push(name);
-            if name.to_str().is_none_or(|name| check_name(name).is_err()) || file.is_symlink() {
-                return Err(format!(
-                    "the path {path:?} is not that of a plain file inside the folder"
-                )
-                .into());
-            }
-        }
-        Ok(file)
+        let is_plain = |name: &str| name.split('/').all(|name| check_name(name).is_ok());
+        let file =
+            relative.to_str().filter(|it| is_plain(it)).and_then(|it| inside(&self.root, it).ok());
+        Ok(file.ok_or_else(|| {
+            format!("the path {path:?} is not that of a plain file inside the folder")
+        })?)
     }
 }
 
@@ -112,6 +111,18 @@ fn check_name(name: &str) -> Result<()> {
         return Err(format!("{name:?} cannot name a file: a name has {rule}").into());
     }
     Ok(())
+}
+
+/// `path` below `root`, unless it leads elsewhere or passes a symbolic link.
+pub(crate) fn inside(root: &Path, path: &str) -> io::Result<PathBuf> {
+    let mut file = root.to_owned();
+    for part in Path::new(path).components() {
+        file.push(part);
+        if !matches!(part, Component::Normal(_)) || file.is_symlink() {
+            return Err(io::Error::other("the path leaves the folder"));
+        }
+    }
+    Ok(file)
 }
 
 /// Differs once a file has been replaced or written to.

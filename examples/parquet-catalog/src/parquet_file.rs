@@ -7,18 +7,22 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef};
 use arrow_ord::sort::sort;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
 use parquet::basic::{ConvertedType, LogicalType, Type};
-use parquet::file::metadata::RowGroupMetaData;
-use parquet::schema::types::ColumnDescriptor;
+use parquet::file::metadata::{KeyValue, RowGroupMetaData};
+use parquet::schema::types::{self, ColumnDescriptor};
 use udf_vgi::Result;
 use udf_vgi::table::ColumnStatistics;
 
+use crate::alter::Notes;
+
 const BATCH_ROWS: usize = 16_384;
+/// The key in a footer that says which columns are geometry.
+const GEOPARQUET: &str = "geo";
 
 pub(crate) struct ParquetFile {
     pub(crate) file: File,
@@ -64,27 +68,18 @@ impl ParquetFile {
 
     /// Whether writing its rows again keeps every column's type. Arrow has no word for some, such as UUID and JSON.
     pub(crate) fn survives_rewriting(&self) -> bool {
-        use LogicalType::*;
-        self.metadata.parquet_schema().columns().iter().all(|leaf| match leaf.logical_type_ref() {
-            Some(Time(time)) => !time.is_adjusted_to_u_t_c,
-            Some(other) => matches!(
-                other,
-                String
-                    | Decimal { .. }
-                    | Date
-                    | Timestamp { .. }
-                    | Integer { .. }
-                    | Float16
-                    | Unknown
-            ),
-            None => {
-                leaf.physical_type() != Type::INT96
-                    && !matches!(
-                        leaf.converted_type(),
-                        ConvertedType::JSON | ConvertedType::BSON | ConvertedType::ENUM
-                    )
-            }
-        })
+        let schema = self.metadata.parquet_schema();
+        has_plain_groups(schema.root_schema())
+            && !self.columns.metadata().contains_key(GEOPARQUET)
+            && schema.columns().iter().all(|leaf| is_plain(leaf))
+    }
+
+    /// What other programs have noted in the footer.
+    pub(crate) fn foreign_footer(&self) -> Vec<KeyValue> {
+        let footer = self.metadata.metadata().file_metadata().key_value_metadata();
+        let is_foreign =
+            |entry: &&KeyValue| ![ARROW_SCHEMA_META_KEY, Notes::KEY].contains(&&*entry.key);
+        footer.into_iter().flatten().filter(is_foreign).cloned().collect()
     }
 
     pub(crate) fn groups(&self) -> &[RowGroupMetaData] {
@@ -152,5 +147,31 @@ impl ParquetFile {
             may_have_values: !filled.is_empty(),
             ..ColumnStatistics::unknown(name)
         })
+    }
+}
+
+/// VARIANT, for one, is a group that would come back as a struct.
+fn has_plain_groups(node: &types::Type) -> bool {
+    let kind = node.get_basic_info().logical_type_ref();
+    node.is_primitive()
+        || matches!(kind, None | Some(LogicalType::List | LogicalType::Map))
+            && node.get_fields().iter().all(|field| has_plain_groups(field))
+}
+
+fn is_plain(leaf: &ColumnDescriptor) -> bool {
+    use LogicalType::*;
+    match leaf.logical_type_ref() {
+        Some(Time(time)) => !time.is_adjusted_to_u_t_c,
+        Some(other) => matches!(
+            other,
+            String | Decimal { .. } | Date | Timestamp { .. } | Integer { .. } | Float16 | Unknown
+        ),
+        None => {
+            leaf.physical_type() != Type::INT96
+                && !matches!(
+                    leaf.converted_type(),
+                    ConvertedType::JSON | ConvertedType::BSON | ConvertedType::ENUM
+                )
+        }
     }
 }

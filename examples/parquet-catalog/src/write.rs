@@ -151,9 +151,13 @@ pub(crate) fn rewrite(
         )?;
         keys.iter_mut().try_for_each(|key| key.add(&batch)).map(|()| batch)
     });
+    // Spark, for one, takes the columns from its note, which must not outlive them.
+    let footer =
+        (columns.fields() == rows.file.columns.fields()).then(|| rows.file.foreign_footer());
     let compression = call.options.get::<Option<String>>(COMPRESSION)?;
     let properties = WriterProperties::builder()
         .set_compression(compression.as_deref().unwrap_or(DEFAULT_COMPRESSION).parse()?)
+        .set_key_value_metadata(footer)
         .set_max_row_group_row_count(Some(GROUP_ROWS));
     let file = add_parquet(snapshot, columns.clone(), properties.build(), batches)?;
     fs::set_permissions(snapshot.folder.join(&file), rows.file.file.metadata()?.permissions())?;

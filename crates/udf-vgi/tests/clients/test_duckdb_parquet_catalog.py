@@ -87,6 +87,32 @@ def test_a_bad_file_fails_only_its_own_table(db, folder):
     refused(db, "DELETE FROM f.ids", "does not support DELETE")
 
 
+def test_a_bad_file_is_not_dropped_with_its_schema(db, folder):
+    (folder / "s").mkdir()
+    (folder / "s" / "bad.parquet").write_text("not Parquet")
+    refused(db, "DROP SCHEMA f.s", "not empty")
+    assert list(on_disk(folder / "s")) == ["bad.parquet"]
+
+
+def test_a_bad_view_fails_only_itself(db, folder):
+    (folder / "it's.view.sql").write_bytes("SELECT 'caf\xe9'".encode("latin-1"))
+    db.execute("CREATE VIEW f.good AS SELECT 1; CREATE TABLE f.t (a INT)")
+    assert value(db, "FROM f.good") == 1
+    refused(db, 'FROM f."it\'s"', "it's.view.sql: .*UTF-8")
+    db.execute('DROP VIEW f."it\'s"')
+
+
+def test_writing_loses_no_type_and_no_note(db, folder):
+    db.execute(f"COPY (SELECT 1 AS n, 2::VARIANT AS v) TO '{folder}/variants.parquet'")
+    db.execute(f"COPY (SELECT 1 AS n, 'POINT(1 2)'::GEOMETRY AS g) TO '{folder}/places.parquet'")
+    db.execute(f"COPY (SELECT 1 AS n) TO '{folder}/noted.parquet' (KV_METADATA {{source: 'survey'}})")
+    for table in ("variants", "places"):
+        refused(db, f"DELETE FROM f.{table}", "does not support DELETE")
+    for change in ("INSERT INTO f.noted VALUES (2)", "COMMENT ON TABLE f.noted IS 'x'"):
+        db.execute(change)
+        assert pq.read_metadata(folder / "noted.parquet").metadata[b"source"] == b"survey"
+
+
 @pytest.mark.parametrize("pool", ["", ", pool false"])
 def test_writes_agree_with_duckdb(duckdb, folder, pool):
     """Without a pool, each request reaches a new process."""
