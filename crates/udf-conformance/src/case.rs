@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::peer::{Peer, Referee, Role, Transcript};
+use crate::peer::{Call, Peer, Referee, Role, Transcript};
 
 /// Where a rule comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +129,16 @@ pub(crate) fn rows_that_overrun(referee: &mut Referee, stream: u64) -> Result<us
     );
     Ok(credit as usize / 4 + 100_000)
 }
+
+/// Skips a case that has sent 10 MB or more, if the peer's first grant may have paid for them all.
+pub(crate) fn needed_more_grants(call: &Call) -> Result<()> {
+    let first = call.grants.iter().map(|next| next.byte_budget).find(|bytes| *bytes > 0);
+    ensure!(first < Some(9 << 20), Skip("one grant was enough for all rows".into()));
+    Ok(())
+}
+
+/// More credit than any case uses.
+pub(crate) const PLENTY: u32 = 64 << 20;
 
 /// Makes `CASES` of functions. Each one's doc comment is its rule, and its argument a [`Fixture`].
 macro_rules! cases {

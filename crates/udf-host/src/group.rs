@@ -24,7 +24,7 @@ const MAX_PARENT_BYTES: usize = 80;
 
 /// Dropping it kills and reaps every member, and then removes the folder.
 #[derive(Debug)]
-pub(crate) struct Group {
+pub struct Group {
     guard: Child,
     runner: Mutex<Child>,
     _folder: TempDir,
@@ -40,7 +40,8 @@ pub(crate) fn private_folder() -> io::Result<TempDir> {
 }
 
 impl Group {
-    pub(crate) fn start(mut runner: Command, folder: TempDir) -> io::Result<Self> {
+    /// Starts `runner` in a new group.
+    pub fn start(mut runner: Command, folder: TempDir) -> io::Result<Self> {
         let mut guard = start_guard(folder.path())?;
         match runner.process_group(Pid::from_child(&guard).as_raw_pid()).spawn() {
             Ok(runner) => Ok(Self { guard, runner: Mutex::new(runner), _folder: folder }),
@@ -55,7 +56,8 @@ impl Group {
         self.runner.lock().id()
     }
 
-    pub(crate) fn runner_status(&self) -> Option<ExitStatus> {
+    /// How the runner has ended, if it has.
+    pub fn runner_status(&self) -> Option<ExitStatus> {
         self.runner.lock().try_wait().ok().flatten()
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use udf_conformance::peer::{Message, batch, decimals, relay, texts};
 
-use crate::support::{Folder, UDF};
+use crate::support::{Folder, UDF, is_running, wait_for};
 
 const RUN: &str = "run {sql} {input} --connect {address} --group-by={group_by}";
 
@@ -116,6 +116,16 @@ fn a_wrong_status_or_output_is_caught() {
         let db = script(&format!(r#""$0" run echo "$1" --connect "$2" {ending}"#));
         assert_caught(judge(&Folder::new(), "--db", &db, case), case, evidence);
     }
+}
+
+#[test]
+fn what_a_db_has_started_ends_with_its_case() {
+    let folder = Folder::new();
+    let db = script("sleep 600 & echo $! > child");
+    let case = "output/scalar_emits";
+    assert_caught(judge(&folder, "--db", &db, case), case, "before it connected");
+    let child = folder.read("child").trim().parse().unwrap();
+    wait_for("the child's death", || (!is_running(child)).then_some(()));
 }
 
 #[test]

@@ -5,12 +5,12 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use tempfile::TempDir;
+use udf_host::Group;
 
 use super::job::{GROUP_COLUMN, Job};
 
@@ -72,12 +72,13 @@ impl DbCommand {
         let words = self.words.iter().filter(|word| job.is_grouped() || !word.contains(GROUP_BY));
         let mut words = words.map(|word| filled(word, &values));
         let program = words.next().unwrap_or_default();
-        let child = (Command::new(&program).args(words).stdin(Stdio::null()))
-            .stdout(File::create(path("stdout"))?)
-            .stderr(File::create(path("stderr"))?)
-            .spawn()
-            .with_context(|| format!("cannot start {program}"))?;
-        Ok(DbProcess { child, listener, folder })
+        let mut command = Command::new(&program);
+        command.args(words).stdin(Stdio::null());
+        command.stdout(File::create(path("stdout"))?).stderr(File::create(path("stderr"))?);
+        let files = folder.path().to_owned();
+        let group =
+            Group::start(command, folder).with_context(|| format!("cannot start {program}"))?;
+        Ok(DbProcess { group, listener, files })
     }
 }
 
@@ -91,17 +92,17 @@ fn filled(word: &str, values: &[(&str, String)]) -> String {
     word.split_inclusive('}').map(fill).collect()
 }
 
-/// Dropping it kills the DB and removes its files.
+/// Dropping it kills the DB and its children, and removes its files.
 pub(super) struct DbProcess {
-    child: Child,
+    group: Group,
     listener: UnixListener,
-    folder: TempDir,
+    files: PathBuf,
 }
 
 impl DbProcess {
-    pub(super) fn accept(&mut self, deadline: Instant) -> Result<UnixStream> {
+    pub(super) fn accept(&self, deadline: Instant) -> Result<UnixStream> {
         loop {
-            let status = self.status()?;
+            let status = self.status();
             match (self.listener.accept(), status) {
                 (Ok((socket, _)), _) => return Ok(socket),
                 (Err(error), _) if error.kind() != io::ErrorKind::WouldBlock => bail!(error),
@@ -116,26 +117,20 @@ impl DbProcess {
         }
     }
 
-    pub(super) fn status(&mut self) -> io::Result<Option<ExitStatus>> {
-        self.child.try_wait()
+    pub(super) fn status(&self) -> Option<ExitStatus> {
+        self.group.runner_status()
     }
 
     pub(super) fn output(&self) -> Result<String> {
-        read(self.folder.path().join("stdout"), MAX_OUTPUT_BYTES)
+        read(self.files.join("stdout"), MAX_OUTPUT_BYTES)
     }
 
     /// The start of its standard error, to append to a message.
     pub(super) fn complaint(&self) -> String {
-        match read(self.folder.path().join("stderr"), 1000).unwrap_or_default().trim() {
+        match read(self.files.join("stderr"), 1000).unwrap_or_default().trim() {
             "" => String::new(),
             text => format!("; it said:\n{text}"),
         }
-    }
-}
-
-impl Drop for DbProcess {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).ok();
     }
 }
 

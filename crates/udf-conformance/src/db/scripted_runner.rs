@@ -13,10 +13,8 @@ use super::DbUnderTest;
 use super::command::{DbProcess, GROUP_BY, POLL_INTERVAL, SQL};
 use super::job::{Job, Row, output};
 use crate::Level;
-use crate::case::{Fixture, Skip, Trial};
+use crate::case::{Fixture, PLENTY, Skip, Trial};
 use crate::peer::{Call, Ending, Message, Referee, Role};
-
-pub(super) const PLENTY: u32 = 64 << 20;
 
 pub(super) struct ScriptedRunner {
     referee: Referee,
@@ -46,7 +44,7 @@ impl ScriptedRunner {
             let is_possible = !is_needed || command.has(placeholder);
             ensure!(is_possible, Skip(format!("the DB's command has no {placeholder}")));
         }
-        let mut process = command.start(&job, folder)?;
+        let process = command.start(&job, folder)?;
         let referee = trial.referee(process.accept(trial.deadline)?, Role::Runner)?;
         Ok(Self { referee, process, job, run: 0, level: trial.level, opened: Vec::new() })
     }
@@ -207,17 +205,20 @@ impl ScriptedRunner {
     /// Sends wrong output, and otherwise behaves well. The DB must fail.
     pub(super) fn expect_rejection(&mut self, rows: &[Row]) -> Result<()> {
         self.answer(rows)?;
-        self.close_and_expect_failure("protocol_violation")
+        self.close_and_expect_failure(&["protocol_violation"])
     }
 
-    /// Goes on as if all was well. The DB must fail, and with `code` if it gives one. The
-    /// specification has no codes, so its cases take any.
-    pub(super) fn close_and_expect_failure(&mut self, code: &str) -> Result<()> {
+    /// Goes on as if all was well. The DB must fail, and with one of `codes` if it gives one.
+    /// The specification has no codes, so its cases take any.
+    pub(super) fn close_and_expect_failure(&mut self, codes: &[&str]) -> Result<()> {
         self.close_run()?;
         self.expect_failure()?;
         match &self.call().ending {
-            Some(Ending::Failed(error)) if error.code != code && self.level != Level::Spec => {
-                bail!("expected {code}, but the DB closed the call with {:.40}", error.code)
+            Some(Ending::Failed(error))
+                if !codes.contains(&&*error.code) && self.level != Level::Spec =>
+            {
+                let wanted = codes.join(" or ");
+                bail!("expected {wanted}, but the DB closed the call with {:.40}", error.code)
             }
             _ => Ok(()),
         }
@@ -226,7 +227,7 @@ impl ScriptedRunner {
     /// Keeps the connection going until the DB's command has ended.
     fn await_exit(&mut self) -> Result<ExitStatus> {
         loop {
-            let status = self.process.status()?;
+            let status = self.process.status();
             let has_heard =
                 !self.control.has_hung_up && self.step(Instant::now() + POLL_INTERVAL)?;
             match status {

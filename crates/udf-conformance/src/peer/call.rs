@@ -93,12 +93,12 @@ impl Call {
     }
 
     /// The text payload of this name in the frame that opened the call.
-    pub fn opening_text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn opening_text(&self, name: &str) -> Option<&str> {
         last_text(self.payloads.get(..self.opening_payloads)?, name)
     }
 
     /// Whether the credit has let all of our fed rows go.
-    pub fn is_fed(&self) -> bool {
+    pub(crate) fn is_fed(&self) -> bool {
         self.feed.as_ref().is_none_or(Feed::is_drained)
     }
 
@@ -118,7 +118,7 @@ impl Call {
     }
 
     /// Whether a seek of ours waits for its answer.
-    pub fn is_seeking(&self) -> bool {
+    pub(crate) fn is_seeking(&self) -> bool {
         self.seek.is_some()
     }
 

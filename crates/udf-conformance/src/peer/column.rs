@@ -99,7 +99,7 @@ impl Column {
     }
 
     /// HASHTYPE, with a size in BYTE or BIT.
-    pub fn hash(size: i32, unit: &str) -> Self {
+    pub(crate) fn hash(size: i32, unit: &str) -> Self {
         let data_type = DataType::FixedSizeBinary(if unit == "BIT" { size / 8 } else { size });
         Self::new("HASHTYPE", format!("HASHTYPE({size} {unit})"), data_type)
             .with("size", size)
@@ -123,7 +123,7 @@ impl Column {
     }
 
     /// INTERVAL DAY(precision) TO SECOND(fraction).
-    pub fn day_to_second(precision: u8, fraction: u8) -> Self {
+    pub(crate) fn day_to_second(precision: u8, fraction: u8) -> Self {
         let type_name = format!("INTERVAL DAY({precision}) TO SECOND({fraction})");
         Self::new(
             "INTERVAL DAY TO SECOND",

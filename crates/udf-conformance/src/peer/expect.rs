@@ -90,14 +90,14 @@ impl Referee {
     }
 
     /// Adds `CloseConnection` to a message and sends it. The other end must answer, and hang up.
-    pub fn expect_farewell(&mut self, message: Message) -> Result<()> {
+    pub(crate) fn expect_farewell(&mut self, message: Message) -> Result<()> {
         self.send(message.close_connection())?;
         self.until("CloseConnection in reply", |it| it.control.ending.is_some())?;
         self.expect_hang_up()
     }
 
     /// Waits for a keep-alive, for twice the 5 s after which one is due.
-    pub fn expect_keep_alive(&mut self) -> Result<()> {
+    pub(crate) fn expect_keep_alive(&mut self) -> Result<()> {
         let before = self.control.keep_alives;
         self.peer.deadline = Instant::now() + Duration::from_secs(10);
         self.until("a keep-alive", |it| it.control.keep_alives > before)

@@ -142,13 +142,13 @@ impl Referee {
 
     /// Queues rows after the call's schema has been sent. They go as the credit allows, and again
     /// after a seek.
-    pub fn feed(&mut self, stream: u64, batches: &[Batch]) -> Result<()> {
+    pub(crate) fn feed(&mut self, stream: u64, batches: &[Batch]) -> Result<()> {
         self.feed_of(stream)?.push(batches);
         self.serve(stream)
     }
 
     /// Queues `end_of_data` behind the fed rows.
-    pub fn end_feed(&mut self, stream: u64) -> Result<()> {
+    pub(crate) fn end_feed(&mut self, stream: u64) -> Result<()> {
         self.feed_of(stream)?.end();
         self.serve(stream)
     }
@@ -192,7 +192,7 @@ impl Referee {
     }
 
     /// The oldest call of the other end that this has not returned yet.
-    pub fn take_opened(&mut self) -> Option<u64> {
+    pub(crate) fn take_opened(&mut self) -> Option<u64> {
         let later = self.calls.range(self.accepted..).map(|(stream, _)| *stream);
         let stream = later.filter(|it| *it > self.accepted).find(|it| !self.is_ours(*it))?;
         self.accepted = stream;
@@ -200,7 +200,7 @@ impl Referee {
     }
 
     /// Whether [`take_opened`](Self::take_opened) has a call.
-    pub fn has_opened(&self) -> bool {
+    pub(crate) fn has_opened(&self) -> bool {
         self.their_highest > self.accepted
     }
 

@@ -32,7 +32,7 @@ impl Shape {
     }
 
     /// The input's and the output's iteration type.
-    pub fn iter_types(self) -> [&'static str; 2] {
+    pub(crate) fn iter_types(self) -> [&'static str; 2] {
         [self.is_set(), self.emits()]
             .map(|is_many| if is_many { "MULTIPLE" } else { "EXACTLY_ONCE" })
     }
@@ -84,7 +84,7 @@ impl Script {
     }
 
     /// Its `column_metadata`.
-    pub fn column_metadata(&self) -> Value {
+    pub(crate) fn column_metadata(&self) -> Value {
         let entries =
             |columns: &[Column]| Value::from_iter(columns.iter().map(|it| it.json.clone()));
         json!({"input_columns": entries(&self.input), "output_columns": entries(&self.output)})

@@ -94,7 +94,7 @@ impl Peer {
     }
 
     /// Sends bytes that need not be a frame.
-    pub fn send_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn send_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         self.transcript.note("sent", format_args!("{} bytes of its own making", bytes.len()));
         self.write(bytes)
     }
@@ -151,7 +151,7 @@ impl Peer {
     }
 
     /// Ends our direction of the socket, and goes on reading.
-    pub fn stop_writing(&mut self) {
+    pub(crate) fn stop_writing(&mut self) {
         self.transcript.note("sent", "the end of its direction");
         self.link.socket.shutdown(Shutdown::Write).ok();
     }
@@ -166,7 +166,7 @@ impl Peer {
     }
 
     /// Waits for the next message, at most until `time`. Bytes that do not decode are an error.
-    pub fn receive_before(&mut self, time: Instant) -> Result<Received> {
+    pub(crate) fn receive_before(&mut self, time: Instant) -> Result<Received> {
         loop {
             if let Some(message) = self.decode()? {
                 self.transcript.note("received", &message);

@@ -7,11 +7,8 @@ use udf_wire::{Batch, DataSchema};
 
 use super::{RunnerUnderTest, examples};
 use crate::Level;
-use crate::case::{Fixture, Skip, Trial};
+use crate::case::{Fixture, PLENTY, Skip, Trial};
 use crate::peer::{Message, Referee, Role, Script, check_rows};
-
-/// More credit than any case's output needs.
-pub(super) const PLENTY: u32 = 64 << 20;
 
 pub(super) struct ScriptedDb {
     referee: Referee,
@@ -161,6 +158,14 @@ impl ScriptedDb {
     pub(super) fn expect_service(&mut self) -> Result<()> {
         let call = self.start(&examples::add())?;
         self.complete_add(call).context("in a call of add")
+    }
+
+    /// Waits for rows that need no credit. A runner may instead spend its free batch on none.
+    pub(super) fn await_free_rows(&mut self, call: u64) -> Result<()> {
+        let rows =
+            self.until_call(call, "the free first batch", |it| !it.batches.is_empty())?.rows();
+        ensure!(rows > 0, Skip("the runner's free batch is empty".into()));
+        Ok(())
     }
 
     /// Checks that one call fails with one of these codes, and the connection goes on.

@@ -34,7 +34,7 @@ fn our_runner_keeps_alive_and_seeks() {
 
 #[test]
 fn small_grants_and_small_batches_pass() {
-    let config = Config { window_bytes: 3000, batch_bytes: 2000, ..Config::default() };
+    let config = Config { window_bytes: 3000, target_batch_bytes: 2000, ..Config::default() };
     assert_passed(&Runner::start(config, None).judge_cases(&[]));
 }
 

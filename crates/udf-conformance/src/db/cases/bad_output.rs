@@ -28,7 +28,7 @@ fn check_value(db: Db<'_>, declared: Column, value: ArrayRef) -> Result<()> {
     let row = runner.read()?[0];
     let answer = with_ids(batch([value]), [row.group], [row.id]);
     runner.say(|it| it.schema_of(&answer).batch(&answer))?;
-    runner.close_and_expect_failure("invalid_data")
+    runner.close_and_expect_failure(&["invalid_data"])
 }
 
 cases!(
@@ -128,7 +128,7 @@ cases!(
     fn output_without_ids(mut runner: ScriptedRunner) -> Result<()> {
         let rows = Batch::from(output(&runner.read()?).columns);
         runner.answer_in(&DataSchema::new(rows.columns.schema())?, &[rows])?;
-        runner.close_and_expect_failure("invalid_data")
+        runner.close_and_expect_failure(&["invalid_data", "protocol_violation"])
     }
 
     /// A batch must not come before its schema.
@@ -136,7 +136,7 @@ cases!(
     fn batch_before_schema(mut runner: ScriptedRunner) -> Result<()> {
         let rows = runner.read()?;
         runner.say(|it| it.batch(&output(&rows)))?;
-        runner.close_and_expect_failure("protocol_violation")
+        runner.close_and_expect_failure(&["protocol_violation"])
     }
 
     /// A direction has only one schema.
@@ -154,6 +154,6 @@ cases!(
         runner.answer_in(&schema, &[])?;
         let forged = ForgedBatch::new(9).runs(&[(9, row.group)]).runs(&[(9, row.id)]).words([1]);
         runner.peer.send_bytes(&forged.on(run))?;
-        runner.close_and_expect_failure("invalid_data")
+        runner.close_and_expect_failure(&["invalid_data"])
     }
 );

@@ -1,7 +1,7 @@
 //! Credit, in both directions.
 
 use super::prelude::*;
-use crate::case::{Skip, rows_that_overrun};
+use crate::case::{Skip, needed_more_grants, rows_that_overrun};
 
 /// More than a DB is likely to put in its free batch.
 const MANY: u32 = 300_000;
@@ -60,7 +60,8 @@ cases!(
         let schema = runner.schema()?;
         runner.answer_in(&schema, &pieces)?;
         runner.close_run()?;
-        runner.expect_success(&[row; 1000])
+        runner.expect_success(&[row; 1000])?;
+        needed_more_grants(runner.call())
     }
 
     /// A batch of several rows that overruns the credit fails the call.
@@ -71,6 +72,6 @@ cases!(
         let (run, rows) = (runner.run, |count| output(&vec![row; count]));
         let count = rows_that_overrun(&mut runner, run)?;
         runner.say(|it| it.batch(&rows(count)))?;
-        runner.close_and_expect_failure("protocol_violation")
+        runner.close_and_expect_failure(&["protocol_violation"])
     }
 );

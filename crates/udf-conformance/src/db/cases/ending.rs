@@ -97,6 +97,6 @@ cases!(
         let (rows, schema) = (runner.read()?, runner.schema()?);
         runner.say(|it| it.schema(&schema).end_of_data())?;
         runner.say(|it| it.batch(&output(&rows)))?;
-        runner.close_and_expect_failure("protocol_violation")
+        runner.close_and_expect_failure(&["protocol_violation"])
     }
 );

@@ -4,6 +4,13 @@ use std::time::Duration;
 
 use super::prelude::*;
 
+/// Waits for most of the 30 s, during which the DB must be patient.
+fn expect_patience(runner: &mut ScriptedRunner) -> Result<()> {
+    runner.idle(Duration::from_secs(25))?;
+    ensure!(!runner.control.is_over() && runner.call().is_open(), "the DB gave up within 25 s");
+    Ok(())
+}
+
 cases!(
     /// A DB that has sent nothing for 5 s sends a keep-alive.
     #[level(Decision)]
@@ -18,6 +25,7 @@ cases!(
     #[slow(30)]
     fn silent_runner_is_given_up(mut runner: ScriptedRunner) -> Result<()> {
         runner.is_mute = true;
+        expect_patience(&mut runner)?;
         runner.expect_fatal("timeout")
     }
 
@@ -37,6 +45,7 @@ cases!(
         let mut runner = ScriptedRunner::running(db, Job::emits().without("end_of_data"))?;
         let (rows, schema) = (runner.read()?, runner.schema()?);
         runner.answer_in(&schema, &[output(&rows[..3])])?;
+        expect_patience(&mut runner)?;
         runner.expect_failure()
     }
 );

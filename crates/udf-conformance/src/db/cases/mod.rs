@@ -20,9 +20,10 @@ mod prelude {
     pub(super) use anyhow::{Result, ensure};
     pub(super) use udf_wire::Batch;
 
+    pub(super) use crate::case::PLENTY;
     pub(super) use crate::case::cases;
     pub(super) use crate::db::job::{Job, Row, groups, output, sums};
-    pub(super) use crate::db::scripted_runner::{PLENTY, ScriptedRunner};
+    pub(super) use crate::db::scripted_runner::ScriptedRunner;
     pub(super) use crate::peer::*;
 
     /// The argument of a case that starts the DB itself.

@@ -48,6 +48,9 @@ cases!(
         let mut runner = ScriptedRunner::running(db, Job::new(Shape::SetReturns))?;
         let rows = runner.read_with(1)?;
         runner.say(|it| it.seek(rows[0].id, 0))?;
+        // Granting had stopped, if the input's end came with its free batch.
+        let run = runner.run;
+        runner.keep_granting(run, 1)?;
         runner.until_run("the replay", |it| !it.is_seeking() && it.rows() == rows.len()).map(drop)
     }
 
@@ -56,7 +59,7 @@ cases!(
     fn unknown_row_is_unavailable(db: Db<'_>) -> Result<()> {
         let (mut runner, rows) = read_groups(db)?;
         runner.say(|it| it.seek(rows[11].id.wrapping_add(1000), PLENTY))?;
-        runner.close_and_expect_failure("seek_unavailable")
+        runner.close_and_expect_failure(&["seek_unavailable"])
     }
 
     /// A replay_from that answers no seek fails the call.

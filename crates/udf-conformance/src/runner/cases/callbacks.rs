@@ -149,7 +149,6 @@ cases!(
     fn cancel_during_a_callback_is_survived(mut db: ScriptedDb) -> Result<()> {
         let (call, callback) = provoke(&mut db, "connection_user", "SALES")?;
         db.send(Message::on(call).close())?;
-        db.send(Message::on(callback).error("cancelled", "its call is gone").close())?;
-        db.expect_service()
+        db.expect_call_fault(callback, &["cancelled"])
     }
 );

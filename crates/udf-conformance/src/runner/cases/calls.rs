@@ -186,11 +186,12 @@ cases!(
     fn closed_call_falls_silent(mut db: ScriptedDb) -> Result<()> {
         let call = db.open_run(&echo_doubles())?;
         db.feed(call, &pieces(&numbers(20), 10))?;
-        db.until_rows(call, 1)?;
-        db.send(Message::on(call).grant(PLENTY).close())?;
+        db.until_call(call, "the free first batch", |it| !it.batches.is_empty())?;
+        db.send(Message::on(call).close())?;
         // What was under way may cross the close.
         db.expect_service()?;
         let late_frames = db[call].late_frames;
+        db.send(Message::on(call).grant(PLENTY))?;
         db.expect_service()?;
         ensure!(db[call].late_frames == late_frames, "frames came long after the close");
         Ok(())

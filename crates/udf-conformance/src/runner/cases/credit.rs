@@ -3,7 +3,7 @@
 use udf_wire::Next;
 
 use super::prelude::*;
-use crate::case::rows_that_overrun;
+use crate::case::{needed_more_grants, rows_that_overrun};
 
 /// Opens `echo`, and has it spend its free batch on one row. Returns the rows that are left.
 fn spend_free_batch(db: &mut ScriptedDb, script: &Script, rows: &Batch) -> Result<(u64, Batch)> {
@@ -38,7 +38,9 @@ cases!(
     #[level(Decision)]
     fn first_output_batch_is_free(mut db: ScriptedDb) -> Result<()> {
         let call = db.open_run(&echo_doubles())?;
-        db.complete_echo(call, &numbers(1))
+        db.finish_input(call, &[numbers(1)])?;
+        db.await_free_rows(call)?;
+        db.expect_output(call, &numbers(1))
     }
 
     /// Without credit, no batch follows the first.
@@ -126,6 +128,7 @@ cases!(
     fn debt_is_paid_first(mut db: ScriptedDb) -> Result<()> {
         let rows = long_texts(3, 10_000);
         let (call, rest) = spend_free_batch(&mut db, &echo([Column::text()]), &rows)?;
+        db.await_free_rows(call)?;
         db.feed(call, &[rest])?;
         db.send(Message::on(call).grant(10))?;
         db.until_rows(call, 2)?;
@@ -165,7 +168,9 @@ cases!(
     #[level(Spec)]
     fn grants_keep_coming(mut db: ScriptedDb) -> Result<()> {
         let rows = long_texts(768, 16 << 10);
-        db.check(&echo([Column::text()]), &pieces(&rows, 32), &rows)
+        let call = db.start(&echo([Column::text()]))?;
+        db.complete(call, &pieces(&rows, 32), &rows)?;
+        needed_more_grants(&db[call])
     }
 
     /// The runner takes a lone row that is larger than its grant, and then makes up for the debt.

@@ -66,7 +66,7 @@ cases!(
     fn close_waits_for_the_output(mut db: ScriptedDb) -> Result<()> {
         let (call, rows) = (db.open_run(&echo_doubles())?, numbers(20));
         db.feed(call, &[rows.slice(0, 1)])?;
-        db.until_rows(call, 1)?;
+        db.await_free_rows(call)?;
         db.finish_input(call, &[rows.slice(1, 19)])?;
         db.expect_service()?;
         db.keep_granting(call, PLENTY)?;

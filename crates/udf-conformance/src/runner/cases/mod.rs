@@ -27,10 +27,11 @@ mod prelude {
     pub(super) use anyhow::{Result, ensure};
     pub(super) use udf_wire::Batch;
 
+    pub(super) use crate::case::PLENTY;
     pub(super) use crate::case::cases;
     pub(super) use crate::peer::*;
     pub(super) use crate::runner::examples::*;
-    pub(super) use crate::runner::scripted_db::{PLENTY, ScriptedDb};
+    pub(super) use crate::runner::scripted_db::ScriptedDb;
 
     /// The argument of a case that makes its own connections.
     pub(super) type Runner<'a> = &'a crate::case::Trial<'a, super::Subject>;
