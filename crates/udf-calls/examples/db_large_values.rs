@@ -14,7 +14,7 @@ use udf_calls::db::{self, Callbacks, LargeValues};
 use udf_calls::runner::{self, Rows, RunCall};
 use udf_calls::transport::LocalStream;
 use udf_calls::types::Shape;
-use udf_calls::{CallExt, Config, Error, Metadata, Router, ValueChunks, ValueHandle};
+use udf_calls::{CallExt, Config, Error, LargeValue, Metadata, Router, ValueChunks};
 
 const BYTES: u64 = 300 << 20;
 
@@ -49,18 +49,19 @@ async fn copy(RunCall { mut input, mut output, db, .. }: RunCall) -> Result<(), 
         for row in (0..rows.len()).map(|row| rows.slice(row, 1)) {
             let chunks = db.fetch(ReadValue { value_handle: handle_in(&row.columns).to_string() });
             let written = db.exchange(WriteValue, ValueChunks::schema(), chunks).reply().await?;
-            output.send(Rows { columns: cell(written.parse()?), ..row }).await?;
+            let written = LargeValue::from_hex(&written).expect("our DB gives a handle");
+            output.send(Rows { columns: cell(written), ..row }).await?;
         }
     }
     Ok(())
 }
 
-fn cell(handle: ValueHandle) -> RecordBatch {
+fn cell(handle: LargeValue) -> RecordBatch {
     let column = FixedSizeBinaryArray::new(16, handle.0.as_slice().into(), None);
     RecordBatch::try_from_iter([("value", Arc::new(column) as _)]).expect("it has one column")
 }
 
-fn handle_in(batch: &RecordBatch) -> ValueHandle {
+fn handle_in(batch: &RecordBatch) -> LargeValue {
     let bytes = batch.column(0).as_fixed_size_binary().value(0);
-    ValueHandle(bytes.try_into().expect("the column is declared with 16 bytes"))
+    LargeValue(bytes.try_into().expect("the column is declared with 16 bytes"))
 }

@@ -23,7 +23,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let mut config = Config::default();
     if let Some(bytes) = args.next() {
         config.window_bytes = bytes.parse()?;
-        config.batch_bytes = config.window_bytes.into();
+        config.target_batch_bytes = config.window_bytes.into();
     }
 
     let reader = StreamReader::try_new(stdin(), None)?;

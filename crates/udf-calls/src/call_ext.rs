@@ -5,7 +5,7 @@ use arrow_schema::SchemaRef;
 use futures_util::{Stream, StreamExt, stream};
 use tower::ServiceExt;
 
-use crate::{CallService, Error, Exchange, Request, TypedCall, into_error};
+use crate::{CallService, CallStream, Error, Request, TypedCall, into_error};
 #[cfg(feature = "db")]
 use crate::{Metadata, db};
 
@@ -22,7 +22,7 @@ pub trait CallExt: CallService + Clone {
         let service = self.clone();
         async move {
             if C::INFO.has_data() {
-                return Exchange::new(service, call, None, stream::empty().boxed()).reply().await;
+                return CallStream::new(service, call, None, stream::empty().boxed()).reply().await;
             }
             let response = service.oneshot(Request::of(call)).await.map_err(into_error)?;
             C::reply_from_payloads(&response.payloads)
@@ -30,8 +30,8 @@ pub trait CallExt: CallService + Clone {
     }
 
     /// Makes a call that returns batches.
-    fn fetch<C: TypedCall>(&self, call: C) -> Exchange<C> {
-        Exchange::new(self.clone(), call, None, stream::empty().boxed())
+    fn fetch<C: TypedCall>(&self, call: C) -> CallStream<C> {
+        CallStream::new(self.clone(), call, None, stream::empty().boxed())
     }
 
     /// Makes a call that takes batches, and may return some while it does.
@@ -40,8 +40,8 @@ pub trait CallExt: CallService + Clone {
         call: C,
         schema: SchemaRef,
         input: impl Stream<Item = Result<RecordBatch, Error>> + Send + 'static,
-    ) -> Exchange<C> {
-        Exchange::new(self.clone(), call, Some(schema), input.boxed())
+    ) -> CallStream<C> {
+        CallStream::new(self.clone(), call, Some(schema), input.boxed())
     }
 
     /// Runs a script over `input`, and streams its checked output while the input is still going.

@@ -20,7 +20,7 @@ use crate::{CallService, Error, ErrorCode, Request, Response, TypedCall};
 /// The call starts and its input is sent while this is polled, and dropping it cancels the call.
 /// The stream ends without an error only if the whole call has succeeded.
 #[must_use = "a call does nothing unless it is polled"]
-pub struct Exchange<C> {
+pub struct CallStream<C> {
     state: State,
     input: BoxStream<'static, Result<RecordBatch, Error>>,
     schema: Option<SchemaRef>,
@@ -34,7 +34,7 @@ enum State {
     Over(Result<Response, Error>),
 }
 
-impl<C: TypedCall> Exchange<C> {
+impl<C: TypedCall> CallStream<C> {
     pub(crate) fn new(
         service: impl CallService,
         call: C,
@@ -66,7 +66,7 @@ impl<C: TypedCall> Exchange<C> {
 
     /// The schema of the returned batches, or `None` if the call ends without one. Cancel safe.
     pub async fn schema(&mut self) -> Result<Option<SchemaRef>, Error> {
-        poll_fn(|cx| self.poll_until(cx, |exchange| exchange.schema.is_some())).await;
+        poll_fn(|cx| self.poll_until(cx, |stream| stream.schema.is_some())).await;
         match &self.state {
             State::Over(Err(error)) => Err(error.clone()),
             _ => Ok(self.schema.clone()),
@@ -109,11 +109,11 @@ impl<C: TypedCall> Exchange<C> {
     }
 }
 
-impl<C: TypedCall> Stream for Exchange<C> {
+impl<C: TypedCall> Stream for CallStream<C> {
     type Item = Result<RecordBatch, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        ready!(self.poll_until(cx, |exchange| exchange.unread.is_some()));
+        ready!(self.poll_until(cx, |stream| stream.unread.is_some()));
         if let State::Over(Err(error)) = &self.state {
             let error = error.clone();
             let is_new = !std::mem::replace(&mut self.has_reported_failure, true);

@@ -10,13 +10,12 @@ pub struct Run {
 
 impl ::udf_calls::TypedCall for Run {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "Run",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: true,
         receives_data: true,
         is_extension: false,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("Run", ::udf_calls::Role::Db)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -43,13 +42,12 @@ pub struct Describe;
 
 impl ::udf_calls::TypedCall for Describe {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "describe",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: false,
         sends_data: false,
         receives_data: false,
         is_extension: true,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("describe", ::udf_calls::Role::Db)
     };
     /// The scripts.
     type Reply = ::udf_payloads::ScriptList;
@@ -80,13 +78,12 @@ pub struct DefaultOutputColumns {
 
 impl ::udf_calls::TypedCall for DefaultOutputColumns {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "default_output_columns",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("default_output_columns", ::udf_calls::Role::Db)
     };
     /// The columns as SQL declares them.
     type Reply = ::std::string::String;
@@ -119,13 +116,12 @@ pub struct VirtualSchemaAdapter {
 
 impl ::udf_calls::TypedCall for VirtualSchemaAdapter {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "virtual_schema_adapter",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &["virtual_schema_request"],
+        ..::udf_calls::CallInfo::new("virtual_schema_adapter", ::udf_calls::Role::Db)
     };
     /// The adapter's answer.
     type Reply = ::std::string::String;
@@ -163,13 +159,12 @@ pub struct GenerateSqlForImportSpec {
 
 impl ::udf_calls::TypedCall for GenerateSqlForImportSpec {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "generate_sql_for_import_spec",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &["import_specification"],
+        ..::udf_calls::CallInfo::new("generate_sql_for_import_spec", ::udf_calls::Role::Db)
     };
     /// The query.
     type Reply = ::std::string::String;
@@ -207,13 +202,12 @@ pub struct GenerateSqlForExportSpec {
 
 impl ::udf_calls::TypedCall for GenerateSqlForExportSpec {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "generate_sql_for_export_spec",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &["export_specification"],
+        ..::udf_calls::CallInfo::new("generate_sql_for_export_spec", ::udf_calls::Role::Db)
     };
     /// The query.
     type Reply = ::std::string::String;
@@ -249,13 +243,12 @@ pub struct GetConnection {
 
 impl ::udf_calls::TypedCall for GetConnection {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "get_connection",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &["connection_name"],
+        ..::udf_calls::CallInfo::new("get_connection", ::udf_calls::Role::Runner)
     };
     /// What it holds.
     type Reply = ::udf_payloads::ConnectionInformation;
@@ -286,13 +279,12 @@ pub struct GetScript {
 
 impl ::udf_calls::TypedCall for GetScript {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "get_script",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &["script_name"],
+        ..::udf_calls::CallInfo::new("get_script", ::udf_calls::Role::Runner)
     };
     /// Its source.
     type Reply = ::std::string::String;
@@ -320,13 +312,12 @@ pub struct Cleanup;
 
 impl ::udf_calls::TypedCall for Cleanup {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "cleanup",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: false,
         sends_data: false,
         receives_data: false,
         is_extension: true,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("cleanup", ::udf_calls::Role::Db)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -358,13 +349,12 @@ pub struct ExecuteScript {
 
 impl ::udf_calls::TypedCall for ExecuteScript {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "execute_script",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: false,
         receives_data: true,
         is_extension: true,
         request_payloads: &["script_arguments"],
+        ..::udf_calls::CallInfo::new("execute_script", ::udf_calls::Role::Db)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -399,13 +389,12 @@ pub struct ExecuteQuery {
 
 impl ::udf_calls::TypedCall for ExecuteQuery {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "execute_query",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: false,
         receives_data: true,
         is_extension: true,
         request_payloads: &["query"],
+        ..::udf_calls::CallInfo::new("execute_query", ::udf_calls::Role::Runner)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -437,13 +426,12 @@ pub struct Log {
 
 impl ::udf_calls::TypedCall for Log {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "log",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: false,
         receives_data: false,
         is_extension: true,
         request_payloads: &["log_script", "log_text"],
+        ..::udf_calls::CallInfo::new("log", ::udf_calls::Role::Runner)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -475,13 +463,12 @@ pub struct ReadValue {
 
 impl ::udf_calls::TypedCall for ReadValue {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "read_value",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: false,
         receives_data: true,
         is_extension: true,
         request_payloads: &["value_handle"],
+        ..::udf_calls::CallInfo::new("read_value", ::udf_calls::Role::Runner)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -508,13 +495,12 @@ pub struct WriteValue;
 
 impl ::udf_calls::TypedCall for WriteValue {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "write_value",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: true,
         receives_data: false,
         is_extension: true,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("write_value", ::udf_calls::Role::Runner)
     };
     /// The 16 bytes to put in an output row, as 32 hex digits.
     type Reply = ::std::string::String;
@@ -542,13 +528,12 @@ pub struct EchoStream;
 
 impl ::udf_calls::TypedCall for EchoStream {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "echo_stream",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: false,
         sends_data: true,
         receives_data: true,
         is_extension: false,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("echo_stream", ::udf_calls::Role::Db)
     };
     type Reply = ();
     fn into_payloads(self) -> ::udf_calls::Payloads {

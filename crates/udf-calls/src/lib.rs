@@ -12,6 +12,7 @@
 extern crate self as udf_calls;
 
 mod call_ext;
+mod call_stream;
 /// The calls of the protocol.
 #[path = "generated.rs"]
 pub mod calls;
@@ -21,7 +22,6 @@ mod client;
 pub mod db;
 mod declared;
 mod endpoint;
-mod exchange;
 mod layer_error;
 mod message;
 mod metadata;
@@ -44,9 +44,9 @@ mod value_chunks;
 mod manual {}
 
 pub use call_ext::CallExt;
+pub use call_stream::CallStream;
 pub use cancellation::Cancellation;
 pub use client::Client;
-pub use exchange::Exchange;
 pub use layer_error::into_error;
 pub use message::{CallService, Request, Response};
 pub use metadata::{Metadata, MetadataBuilder};
@@ -60,6 +60,7 @@ pub use typed::{CallInfo, TypedCall};
 pub use udf_session::{
     Config, Data, Demand, Error, ErrorCode, Role, Traffic, Transport, Violation, transport,
 };
+pub use udf_types::LargeValue;
 pub use udf_wire::{Batch, DataSchema, IdEncoding, IdRun, Ids, IdsBuilder, Limits, PayloadValue};
-pub use value_chunks::{ValueChunks, ValueHandle};
-pub use {udf_payloads as payloads, udf_types as types};
+pub use value_chunks::ValueChunks;
+pub use {arrow_array, arrow_schema, udf_payloads as payloads, udf_types as types};

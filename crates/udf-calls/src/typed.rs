@@ -22,6 +22,19 @@ pub struct CallInfo {
 }
 
 impl CallInfo {
+    /// A call with no metadata, payloads or data, to complete with `..`.
+    pub const fn new(name: &'static str, opener: Role) -> Self {
+        Self {
+            name,
+            opener,
+            uses_metadata: false,
+            sends_data: false,
+            receives_data: false,
+            is_extension: false,
+            request_payloads: &[],
+        }
+    }
+
     /// The entry of this crate's own catalog.
     pub fn find(name: &str) -> Option<&'static Self> {
         crate::calls::CATALOG.iter().find(|info| info.name == name)

@@ -1,7 +1,6 @@
-//! The handles and chunks by which a value of any size travels.
+//! The chunks by which a value of any size travels.
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
@@ -9,30 +8,7 @@ use arrow_array::{Array, BinaryArray, RecordBatch};
 use arrow_buffer::OffsetBufferBuilder;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use crate::named_payloads::invalid;
 use crate::{Error, ErrorCode};
-
-/// Stands for a large value in a HASHTYPE(16 BYTE) cell. As text it is 32 hex digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ValueHandle(pub [u8; 16]);
-
-impl fmt::Display for ValueHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", u128::from_be_bytes(self.0))
-    }
-}
-
-impl FromStr for ValueHandle {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let is_hex = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let number = u128::from_str_radix(text, 16).ok().filter(|_| is_hex);
-        number
-            .map(|number| Self(number.to_be_bytes()))
-            .ok_or_else(|| invalid("a value's handle is 32 hex digits"))
-    }
-}
 
 /// The data stream of `read_value` and `write_value`: one binary column, whose rows are the
 /// value's chunks in order.
@@ -40,9 +16,6 @@ impl FromStr for ValueHandle {
 pub struct ValueChunks;
 
 impl ValueChunks {
-    /// A good size for a chunk: several fit into the default window.
-    pub const BYTES: usize = 256 << 10;
-
     /// The stream's schema.
     pub fn schema() -> SchemaRef {
         static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {

@@ -82,13 +82,12 @@ fn typed_call(
         #reply_struct
         impl ::udf_calls::TypedCall for #name {
             const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-                name: #wire_name,
-                opener: ::udf_calls::Role::#opener,
                 uses_metadata: #uses_metadata,
                 sends_data: #sends_data,
                 receives_data: #receives_data,
                 is_extension: #is_extension,
                 request_payloads: &[#(#request_names),*],
+                ..::udf_calls::CallInfo::new(#wire_name, ::udf_calls::Role::#opener)
             };
             #(#reply_docs)*
             type Reply = #reply_type;

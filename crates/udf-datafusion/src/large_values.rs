@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::fs::File;
 use udf_calls::db::{LargeValues, ValueScope};
-use udf_calls::{Metadata, ValueHandle};
+use udf_calls::{LargeValue, Metadata};
 
 use crate::error::{coded, invalid};
 
@@ -40,7 +40,7 @@ pub(crate) struct Store {
     scope: ValueScope,
     folder: Mutex<Option<TempDir>>,
     /// The files that have been written to their end.
-    whole: Mutex<HashSet<ValueHandle>>,
+    whole: Mutex<HashSet<LargeValue>>,
 }
 
 fn store_of(current: &Current) -> io::Result<Arc<Store>> {
@@ -81,7 +81,7 @@ impl Values {
 }
 
 impl Store {
-    fn path(&self, handle: ValueHandle) -> io::Result<PathBuf> {
+    fn path(&self, handle: LargeValue) -> io::Result<PathBuf> {
         let mut folder = self.folder.lock();
         let private = || std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let create = || tempfile::Builder::new().prefix("udf-").permissions(private()).tempdir();
@@ -102,8 +102,7 @@ impl Store {
     }
 
     fn get(&self, cell: &[u8]) -> Result<Vec<u8>> {
-        let handle =
-            ValueHandle(cell.try_into().map_err(|_| exec_datafusion_err!("not a handle"))?);
+        let handle = LargeValue(cell.try_into().map_err(|_| exec_datafusion_err!("not a handle"))?);
         {
             let mut whole = self.whole.lock();
             if !whole.contains(&handle) {

@@ -15,7 +15,7 @@ use futures_util::{TryStreamExt, stream};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use udf_calls::db::{Callbacks, LargeValues};
 use udf_calls::types::Shape;
-use udf_calls::{CallExt, Config, Metadata, ValueHandle};
+use udf_calls::{CallExt, Config, LargeValue, Metadata};
 use udf_host::RunnerCommand;
 
 const SIZE: u64 = 8 << 30;
@@ -93,7 +93,7 @@ async fn eight_gibibytes_go_each_way_with_each_process_under_128_mb() {
     let output: Vec<_> =
         client.run(&script, stream::iter([Ok(input)])).try_collect().await.unwrap();
     let written = output[0].columns.column(0).as_fixed_size_binary().value(0);
-    assert_eq!(scope.claim(ValueHandle(written.try_into().unwrap())).unwrap(), SIZE + 2);
+    assert_eq!(scope.claim(LargeValue(written.try_into().unwrap())).unwrap(), SIZE + 2);
 
     for (name, process) in [("DB", std::process::id()), ("runner", runner.id())] {
         let peak = memory::peak_bytes(process);

@@ -93,6 +93,7 @@ pub struct DevelopmentCa(CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its key, in PEM form.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Issued {
     /// The certificate, without that of its CA.
     pub certificate: String,

@@ -41,8 +41,7 @@ impl Endpoint {
                     unusable("TLS needs a client certificate, its key and a CA, and none was given")
                 }
             },
-            #[cfg(not(feature = "tls"))]
-            Address::Tls { .. } => unusable("this program was built without TLS"),
+            _ => unusable("this program was built without TLS"),
         }
     }
 

@@ -25,6 +25,8 @@ pub use certificates::{DevelopmentCa, Issued, write_development_certificates};
 pub use command::RunnerCommand;
 pub use connect::{connect, connect_with};
 pub use endpoint::Endpoint;
+#[doc(hidden)]
+pub use group::Group;
 pub use languages::Languages;
 pub use pool::{Member, Pool, PoolBuilder};
 pub use process::RunnerProcess;
@@ -32,7 +34,7 @@ pub use source::RunnerSource;
 pub use udf_calls::transport::Address;
 #[cfg(feature = "tls")]
 pub use udf_calls::transport::tls;
-pub use udf_calls::{Config, Error, ErrorCode};
+pub use udf_calls::{CallService, Client, Config, Error, ErrorCode, Role, Transport};
 
 fn unavailable(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Unavailable, message)

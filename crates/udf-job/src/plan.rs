@@ -152,7 +152,7 @@ impl Plan {
 
     /// Takes batches that are not empty, with a column for each selection. Any further ones are kept verbatim.
     ///
-    /// If they need sorting, all are read before this returns, and what does not fit `memory` bytes goes to disk.
+    /// If they need sorting, all are read before this returns, and go to disk where `memory` bytes would not do.
     pub fn pieces(
         self,
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,

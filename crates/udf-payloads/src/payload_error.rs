@@ -74,8 +74,7 @@ impl PayloadError {
             LocationSegment::Index(index) => format!("[{index}]"),
         });
         let path: String = steps.collect();
-        Self::new(payload, printable(&error.masked().to_string()))
-            .at(path.trim_prefix('.'))
+        Self::new(payload, printable(&error.masked().to_string())).at(path.trim_prefix('.'))
     }
 
     fn at(self, path: &str) -> Self {

@@ -8,6 +8,8 @@ mod serve;
 mod values;
 
 use pyo3::prelude::*;
+#[cfg(feature = "shared-build")]
+use udf_files as _;
 
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

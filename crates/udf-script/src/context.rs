@@ -27,6 +27,20 @@ pub struct Call<'a> {
     pub metadata: &'a CallMetadata,
 }
 
+impl<'a> Call<'a> {
+    /// A call with no name, source or columns, to complete with `..`.
+    pub fn new(output_schema: &'a SchemaRef, metadata: &'a CallMetadata) -> Self {
+        Self {
+            script_name: "",
+            script_source: "",
+            input: &[],
+            output: &[],
+            output_schema,
+            metadata,
+        }
+    }
+}
+
 /// A script's view of its call and its DB.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {

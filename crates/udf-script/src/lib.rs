@@ -17,7 +17,7 @@ mod script;
 pub mod typed;
 mod values;
 
-pub use callbacks::{LargeValue, Pending, QueryResult, ValueReader, ValueWriter};
+pub use callbacks::{Pending, QueryResult, ValueReader, ValueWriter};
 pub use context::{Call, Context};
 pub use definition::Definition;
 pub use error::{Error, ErrorKind, Result};
@@ -26,4 +26,6 @@ pub use group_map::GroupMap;
 pub use host::{Host, Standalone};
 pub use script::{Accumulator, IntoScript, LargeColumns, Script, Table};
 pub use typed::{Emitter, Expanded, Group};
+pub use udf_types::LargeValue;
 pub use values::{Arguments, Decimal, Months, Row, Wkb};
+pub use {arrow_array, arrow_buffer, arrow_schema, chrono};

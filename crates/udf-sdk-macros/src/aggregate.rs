@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{ReceiverKind, ImplItem, ItemImpl, Result, Type};
+use syn::{ImplItem, ItemImpl, ReceiverKind, Result, Type};
 
 use crate::definition::{Definition, Side};
 use crate::function::{Function, nested, variable};
@@ -108,7 +108,8 @@ fn method(
     };
     let function = Function::read(signature)?;
     function.refuse_cursors("an aggregate")?;
-    let borrows_self = signature.receiver().is_some_and(|it| matches!(it.kind, ReceiverKind::Reference(..)));
+    let borrows_self =
+        signature.receiver().is_some_and(|it| matches!(it.kind, ReceiverKind::Reference(..)));
     if borrows_self && function.states.is_empty() && fits(&function) {
         Ok(function)
     } else {

@@ -5,7 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    FnArg, GenericParam, Ident, Pat, PatType, Result, ReturnType, Safety, Signature, Type, parse_quote,
+    FnArg, GenericParam, Ident, Pat, PatType, Result, ReturnType, Safety, Signature, Type,
+    parse_quote,
 };
 
 use crate::options::Named;

@@ -15,7 +15,7 @@ use tokio::io::AsyncReadExt;
 use udf_sdk::arrow_array::cast::AsArray;
 use udf_sdk::arrow_array::{FixedSizeBinaryArray, RecordBatch};
 use udf_sdk::protocol::db::{Callbacks, LargeValues};
-use udf_sdk::protocol::{CallExt, Metadata, ValueHandle};
+use udf_sdk::protocol::{CallExt, Metadata};
 use udf_sdk::types::Shape;
 use udf_sdk::{Context, LargeValue, Result, Runner, scalar};
 
@@ -48,7 +48,7 @@ async fn main() -> Result<()> {
     let input = RecordBatch::try_new(script.input_schema().clone(), vec![Arc::new(cells)])?;
     let output: Vec<_> = db.run(&script, stream::iter([Ok(input)])).try_collect().await?;
     let written =
-        ValueHandle(output[0].columns.column(0).as_fixed_size_binary().value(0).try_into()?);
+        LargeValue(output[0].columns.column(0).as_fixed_size_binary().value(0).try_into()?);
     println!("sent {bytes} bytes, and received {}", scope.claim(written)?);
     Ok(())
 }

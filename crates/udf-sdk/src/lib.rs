@@ -20,4 +20,3 @@ pub use runner::Runner;
 pub use udf_calls::{self as protocol, payloads, types};
 pub use udf_script::*;
 pub use udf_sdk_macros::{aggregate, batch, scalar, set};
-pub use {arrow_array, chrono};

@@ -52,12 +52,12 @@ pub struct Config {
     pub max_payloads_per_call: usize,
     /// How many empty batches and diagnostics one stream may carry without making progress.
     pub max_idle_frames: usize,
-    /// How many refusals may wait for a peer that does not read, beyond one for each open call.
+    /// How many refusals may wait for a peer that does not read, beyond twice `max_calls`.
     pub max_unsent_refusals: usize,
     /// The most credit that one direction of a call is given.
     pub window_bytes: u32,
     /// The size that our own batches are cut to.
-    pub batch_bytes: u64,
+    pub target_batch_bytes: u64,
     /// How long we stay silent before we send a keep-alive.
     pub keep_alive: Duration,
     /// How long the DB bears a silent runner, and waits for the whole of its greeting.
@@ -87,7 +87,7 @@ impl Default for Config {
             max_unsent_refusals: 1024,
             window_bytes: 4 << 20,
             // Half a MiB stays in the cache, and the rest keeps its ids from cutting a sliver off it.
-            batch_bytes: 528 << 10,
+            target_batch_bytes: 528 << 10,
             keep_alive: Duration::from_secs(5),
             silence_timeout: Duration::from_secs(30),
             progress_timeout: Duration::from_secs(30),

@@ -69,6 +69,7 @@ impl Opening {
 
 /// A call that the peer has opened.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Accepted {
     /// Its id.
     pub id: CallId,

@@ -48,7 +48,8 @@ impl Deframer {
 
     /// Drops the bytes that were read ahead, and reads `read_ahead` bytes ahead from now on.
     /// For a stream that continues on another transport after a frame.
-    pub fn restart(&mut self, read_ahead: usize) {
+    #[cfg(feature = "tokio")]
+    pub(crate) fn restart(&mut self, read_ahead: usize) {
         self.staged = 0..0;
         self.read_ahead = read_ahead;
     }

@@ -28,4 +28,5 @@ pub use metadata::{MetadataKey, MetadataTexts};
 pub use outbox::Outbox;
 #[cfg(feature = "tokio")]
 pub use transport::Transport;
+pub use udf_wire as wire;
 pub use violation::Violation;

@@ -10,6 +10,7 @@ mod column;
 mod convert;
 mod error;
 mod geometry;
+mod large_value;
 mod mapping;
 #[cfg(feature = "payloads")]
 mod payloads;
@@ -23,7 +24,9 @@ pub use arrow_array::timezone::Tz;
 pub use column::{Column, schema_of};
 pub use error::{TypeError, ValueError, ValueErrorKind};
 pub use geometry::MAX_GEOMETRY_NESTING;
+pub use large_value::LargeValue;
 pub use signature::{Columns, InputKind, OrderKey, OutputKind, Shape, Signature};
 pub use sql::{CreateScript, Identifier, ScriptKind, parse_columns};
 pub use sql_type::{Charset, SqlType};
 pub use text::TextFormat;
+pub use {arrow_array, arrow_schema};

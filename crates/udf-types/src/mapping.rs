@@ -166,9 +166,13 @@ fn srid_of(field: &Field) -> Result<u32, TypeError> {
         }
     }
     let text = field.extension_type_metadata().filter(|text| !text.is_empty()).unwrap_or("{}");
-    let metadata = Some(text).filter(|text| text.len() <= MAX_GEO_METADATA_BYTES);
-    let metadata =
-        metadata.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_object);
+    if text.len() > MAX_GEO_METADATA_BYTES {
+        return Err(TypeError::Unsupported(format!(
+            "the metadata of column {} has more than {MAX_GEO_METADATA_BYTES} bytes",
+            Excerpt(field.name()),
+        )));
+    }
+    let metadata = serde_json::from_str(text).ok().filter(Value::is_object);
     let srid = metadata.and_then(|metadata| match &metadata["crs"] {
         _ if metadata["edges"].as_str().is_some_and(|edges| edges != "planar") => None,
         Value::Null => Some(0),

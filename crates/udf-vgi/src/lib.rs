@@ -27,3 +27,4 @@ pub use service::{Request, Service};
 pub use udf_script::{Error, Result};
 pub use udf_wire::Limits;
 pub use worker::Worker;
+pub use {arrow_array, arrow_schema};

@@ -152,7 +152,7 @@ fn request(call: &Call) -> Result<Request<'_>, Exception> {
 
 fn unknown_version(stated: Option<&String>) -> Exception {
     let client = stated.map_or("names no version".into(), |text| format!("speaks version {text}"));
-    let served = Version::ALL.map(|version| version.to_string()).join(", ");
+    let served = Version::ALL.iter().map(Version::to_string).collect::<Vec<_>>().join(", ");
     let message =
         format!("the client {client} of the VGI protocol, but this worker speaks {served}");
     Exception::new("ProtocolVersionError", message).of_kind("protocol_version_mismatch")

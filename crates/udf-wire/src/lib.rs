@@ -24,5 +24,6 @@ pub use ids::{IdEncoding, IdRun, Ids, IdsBuilder};
 pub use limits::{Limit, Limits};
 pub use pool::{Body, BodyReader, BufferPool};
 pub use schema::DataSchema;
+pub use {arrow_array, arrow_buffer, arrow_schema};
 
 use generated::exasol::udf::protocol as fb;

@@ -30,7 +30,7 @@ pub fn check(input: &[u8]) -> bool {
         max_idle_frames: 3,
         max_unsent_refusals: 2,
         window_bytes: 8 * u32::from(*window),
-        batch_bytes: 4 * u64::from(*batch),
+        target_batch_bytes: 4 * u64::from(*batch),
         ..Config::default()
     };
     let role = if flags & 1 == 0 { Role::Db } else { Role::Runner };

@@ -10,14 +10,15 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::calls::{ReadValue, WriteValue};
-use crate::{CallContext, Error, ErrorCode, Router, ValueChunks, ValueHandle};
+use crate::named_payloads::invalid;
+use crate::{CallContext, Error, ErrorCode, LargeValue, Router, ValueChunks};
 
 /// Each written value counts as at least this much, so that the limit on bytes bounds their number.
 const LEAST_VALUE_BYTES: u64 = 4 << 10;
 
 type Opening<T> = BoxFuture<'static, io::Result<Pin<Box<T>>>>;
 type OpenReader = Arc<dyn Fn() -> Opening<dyn AsyncRead + Send> + Send + Sync>;
-type OpenWriter = Arc<dyn Fn(ValueHandle) -> Opening<dyn AsyncWrite + Send> + Send + Sync>;
+type OpenWriter = Arc<dyn Fn(LargeValue) -> Opening<dyn AsyncWrite + Send> + Send + Sync>;
 
 /// The large values of one connection. Give it to [`Callbacks`](super::Callbacks::large_values),
 /// and hold a [`ValueScope`] during each call that uses them.
@@ -30,16 +31,16 @@ pub struct LargeValues {
 #[derive(Default)]
 struct State {
     scopes: usize,
-    offered: HashMap<ValueHandle, OpenReader>,
+    offered: HashMap<LargeValue, OpenReader>,
     /// The sizes of the whole values that no scope has claimed.
-    written: HashMap<ValueHandle, u64>,
+    written: HashMap<LargeValue, u64>,
     unclaimed_bytes: u64,
 }
 
 /// The values of one call. Dropping it makes their handles worthless.
 pub struct ValueScope {
     state: Arc<Mutex<State>>,
-    offered: Mutex<Vec<ValueHandle>>,
+    offered: Mutex<Vec<LargeValue>>,
 }
 
 impl LargeValues {
@@ -54,7 +55,7 @@ impl LargeValues {
     pub fn writing_to<F, W>(
         self,
         max_bytes: u64,
-        open: impl Fn(ValueHandle) -> F + Send + Sync + 'static,
+        open: impl Fn(LargeValue) -> F + Send + Sync + 'static,
     ) -> Self
     where
         F: Future<Output = io::Result<W>> + Send + 'static,
@@ -81,7 +82,8 @@ impl LargeValues {
     }
 
     async fn read(self, call: ReadValue, mut context: CallContext) -> Result<(), Error> {
-        let handle: ValueHandle = call.value_handle.parse()?;
+        let handle = LargeValue::from_hex(&call.value_handle)
+            .ok_or_else(|| invalid("a value's handle is 32 hex digits"))?;
         let find = || {
             let unknown = || {
                 Error::new(ErrorCode::NotFound, format_args!("no value has the handle {handle}"))
@@ -91,8 +93,8 @@ impl LargeValues {
         let mut reader = find()?().await.map_err(storage_failed)?;
         context.output.announce(ValueChunks::schema())?;
         loop {
-            let mut chunk = Vec::with_capacity(ValueChunks::BYTES);
-            let mut limited = (&mut reader).take(ValueChunks::BYTES as u64);
+            let mut chunk = Vec::with_capacity(LargeValue::CHUNK_BYTES);
+            let mut limited = (&mut reader).take(LargeValue::CHUNK_BYTES as u64);
             if limited.read_to_end(&mut chunk).await.map_err(storage_failed)? == 0 {
                 return Ok(());
             }
@@ -141,7 +143,7 @@ impl ValueScope {
     pub fn offer<F, R>(
         &self,
         open: impl Fn() -> F + Send + Sync + 'static,
-    ) -> Result<ValueHandle, Error>
+    ) -> Result<LargeValue, Error>
     where
         F: Future<Output = io::Result<R>> + Send + 'static,
         R: AsyncRead + Send + 'static,
@@ -158,7 +160,7 @@ impl ValueScope {
 
     /// Takes over the value that an output cell names, and returns its size. It fails unless the
     /// runner has written that value whole, and it has not been claimed before.
-    pub fn claim(&self, handle: ValueHandle) -> Result<u64, Error> {
+    pub fn claim(&self, handle: LargeValue) -> Result<u64, Error> {
         let mut state = self.state.lock();
         let message =
             format_args!("the runner's output names the value {handle}, which it has not written");
@@ -186,10 +188,10 @@ impl Drop for ValueScope {
 }
 
 /// Random, so that one script cannot guess another's.
-fn new_handle() -> Result<ValueHandle, Error> {
+fn new_handle() -> Result<LargeValue, Error> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| Error::new(ErrorCode::Internal, error))?;
-    Ok(ValueHandle(bytes))
+    Ok(LargeValue(bytes))
 }
 
 /// The runner learns the kind of failure, and no path of the DB's.

@@ -20,6 +20,7 @@ use crate::{CallService, Error, ErrorCode, Metadata, Request, Rows};
 
 /// A batch of a script's results. All parts have the same number of rows, and never none.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Output {
     /// The keys of each result's group, if the input had [some](Input::group_keys).
     pub group_keys: Option<RecordBatch>,

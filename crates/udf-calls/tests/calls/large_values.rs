@@ -9,26 +9,27 @@ use tempfile::TempDir;
 use tokio::fs::File;
 use udf_calls::calls::{ReadValue, WriteValue};
 use udf_calls::db::{Callbacks, LargeValues};
-use udf_calls::{CallExt, Client, Error, ErrorCode, ValueChunks, ValueHandle};
+use udf_calls::{CallExt, Client, Error, ErrorCode, LargeValue, ValueChunks};
 
 use crate::support::*;
 
 fn storing(max_bytes: u64) -> (LargeValues, Arc<TempDir>) {
     let folder = Arc::new(tempfile::tempdir().unwrap());
     let target = folder.clone();
-    let create = move |handle: ValueHandle| File::create(target.path().join(handle.to_string()));
+    let create = move |handle: LargeValue| File::create(target.path().join(handle.to_string()));
     (LargeValues::new().writing_to(max_bytes, create), folder)
 }
 
-fn read(db: &Client, handle: ValueHandle) -> udf_calls::Exchange<ReadValue> {
+fn read(db: &Client, handle: LargeValue) -> udf_calls::CallStream<ReadValue> {
     db.fetch(ReadValue { value_handle: handle.to_string() })
 }
 
 async fn write(
     db: &Client,
     chunks: impl futures_util::Stream<Item = Result<RecordBatch, Error>> + Send + 'static,
-) -> Result<ValueHandle, Error> {
-    db.exchange(WriteValue, ValueChunks::schema(), chunks).reply().await?.parse()
+) -> Result<LargeValue, Error> {
+    let handle = db.exchange(WriteValue, ValueChunks::schema(), chunks).reply().await?;
+    Ok(LargeValue::from_hex(&handle).unwrap())
 }
 
 fn zeros(bytes: usize) -> impl futures_util::Stream<Item = Result<RecordBatch, Error>> {
@@ -41,7 +42,7 @@ fn a_value_is_read_and_written_back_at_the_same_time() {
         let (values, folder) = storing(1 << 30);
         let (db, _run) = during_a_run(link, Callbacks::new().large_values(&values)).await;
         let scope = values.scope();
-        for len in [0, 1, ValueChunks::BYTES, (10 << 20) + 1] {
+        for len in [0, 1, LargeValue::CHUNK_BYTES, (10 << 20) + 1] {
             let mut bytes = (0..=250).collect::<Vec<u8>>().repeat(len / 251 + 1);
             bytes.truncate(len);
             let value = Arc::<[u8]>::from(&*bytes);
@@ -113,7 +114,7 @@ async fn a_value_that_breaks_off_or_has_another_type_cannot_be_claimed() {
     let files: Vec<_> = std::fs::read_dir(folder.path()).unwrap().map(Result::unwrap).collect();
     assert_eq!(files.len(), 2);
     for file in files {
-        let handle = file.file_name().to_str().unwrap().parse().unwrap();
+        let handle = LargeValue::from_hex(file.file_name().to_str().unwrap()).unwrap();
         assert_fails(scope.claim(handle), ErrorCode::InvalidData, "has not written");
     }
 }

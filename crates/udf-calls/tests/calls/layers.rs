@@ -13,7 +13,7 @@ use udf_calls::calls::{Cleanup, EchoStream, GetConnection};
 use udf_calls::db::Callbacks;
 use udf_calls::types::Shape;
 use udf_calls::{
-    CallExt, CallService, Config, Error, ErrorCode, Exchange, Request, Response, Router,
+    CallExt, CallService, CallStream, Config, Error, ErrorCode, Request, Response, Router,
 };
 
 use crate::support::*;
@@ -46,7 +46,7 @@ pub(crate) fn at_each_place(
 /// A streaming call that stays open until its sender is dropped.
 pub(crate) struct OpenStream {
     sender: UnboundedSender<RecordBatch>,
-    echoes: Exchange<EchoStream>,
+    echoes: CallStream<EchoStream>,
 }
 
 impl OpenStream {

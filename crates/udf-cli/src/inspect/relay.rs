@@ -24,9 +24,7 @@ pub(super) struct Relay {
 fn socket_path(address: &Address) -> Result<&Path> {
     match address {
         Address::Unix(path) => Ok(path),
-        Address::Tls { .. } => {
-            bail!("only unix: addresses can be relayed, and {address} is not one")
-        }
+        _ => bail!("only unix: addresses can be relayed, and {address} is not one"),
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) struct RunArgs {
     /// Spread the rows or groups over this many runners [default: 1, or one for each --connect]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: Option<u16>,
-    /// The memory for sorting; what does not fit goes to TMPDIR
+    /// The memory for sorting; rows that take over a third of it go to TMPDIR
     #[arg(long, value_name = "MIB", default_value_t = 192, value_parser = clap::value_parser!(u32).range(1..))]
     sort_memory: u32,
     /// Fail, and kill a started runner, if the whole run takes longer than this [default: no limit]

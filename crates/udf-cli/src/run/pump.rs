@@ -92,7 +92,7 @@ async fn serve(
         let draining = async {
             let mut outputs = runner.client.run(metadata, input.into_stream().map(Ok));
             while let Some(output) = runner.explained(outputs.try_next().await).await? {
-                let db::Output { group_keys, pass_through, columns } = output;
+                let db::Output { group_keys, pass_through, columns, .. } = output;
                 let parts = group_keys.into_iter().chain(pass_through).chain([columns]);
                 results
                     .send(Dealt::Item(parts.flat_map(|part| part.into_parts().1).collect()))

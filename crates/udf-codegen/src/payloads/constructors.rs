@@ -7,8 +7,8 @@ use quote::{ToTokens, format_ident, quote};
 use serde_json::Value;
 use syn::{Field, Item, ItemEnum, ItemImpl, ItemStruct, Type, parse_quote};
 
-use super::fields::{argument_of, is_library_type};
 use super::attributes::{derives, json_name, remove_derive, serde_option, string_value};
+use super::fields::{argument_of, is_library_type};
 use crate::source::docs;
 
 /// Past this, arguments are too easily swapped, and a struct literal reads better.
@@ -32,7 +32,8 @@ pub(super) fn replan_defaults(items: &mut Vec<Item>) -> BTreeSet<String> {
             let name = block.self_ty.to_token_stream().to_string();
             structs.iter().all(|item| item.ident != name) && names.insert(name)
         }
-        Item::Enum(ItemEnum { attrs, ident, .. }) | Item::Struct(ItemStruct { attrs, ident, .. }) => {
+        Item::Enum(ItemEnum { attrs, ident, .. })
+        | Item::Struct(ItemStruct { attrs, ident, .. }) => {
             names.extend(derives(attrs, "Default").then(|| ident.to_string()));
             true
         }

@@ -3,7 +3,9 @@
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Fields, parse_quote};
 
-use super::attributes::{json_name, remove_derive, remove_serde_option, serde_option, string_value};
+use super::attributes::{
+    json_name, remove_derive, remove_serde_option, serde_option, string_value,
+};
 use super::fields::is_library_type;
 use crate::source::docs;
 
@@ -58,7 +60,6 @@ impl VisitMut for Polish {
         }
         visit_mut::visit_item_impl_mut(self, item);
     }
-
 }
 
 fn polish_type(attrs: &mut Vec<Attribute>, name: &syn::Ident, is_text: bool) {

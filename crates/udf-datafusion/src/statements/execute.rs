@@ -16,7 +16,7 @@ use futures_util::{TryStreamExt, stream};
 use parking_lot::Mutex;
 use udf_calls::calls::ExecuteScript;
 use udf_calls::payloads::{Parameter, ScriptArguments};
-use udf_calls::{CallExt, Exchange};
+use udf_calls::{CallExt, CallStream};
 
 use super::with_parameters;
 use crate::catalog::Script;
@@ -75,7 +75,7 @@ fn by_position(script: &Script, mut reader: Reader<'_>) -> Result<Vec<Parameter>
 /// The rest of a call that has begun its table.
 struct ScriptTable {
     schema: SchemaRef,
-    call: Mutex<Option<(Exchange<ExecuteScript>, Lease)>>,
+    call: Mutex<Option<(CallStream<ExecuteScript>, Lease)>>,
 }
 
 impl fmt::Debug for ScriptTable {

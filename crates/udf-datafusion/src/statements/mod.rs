@@ -8,8 +8,6 @@ mod transfer;
 use std::mem::DropGuard;
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
-use datafusion::common::TableReference;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};

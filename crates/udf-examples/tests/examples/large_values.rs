@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use tokio::io::AsyncRead;
 use udf_calls::db::{Callbacks, LargeValues, ValueScope};
 use udf_calls::types::{Shape, parse_columns};
-use udf_calls::{Error, ErrorCode, Metadata, ValueHandle};
+use udf_calls::{Error, ErrorCode, LargeValue, Metadata};
 
 use crate::support::*;
 
@@ -27,13 +27,13 @@ fn offer<R: AsyncRead + Send + 'static>(
     cell(scope.offer(move || ready(Ok(open()))).unwrap())
 }
 
-fn cell(handle: ValueHandle) -> RecordBatch {
+fn cell(handle: LargeValue) -> RecordBatch {
     batch(FixedSizeBinaryArray::try_from_iter([handle.0].into_iter()).unwrap())
 }
 
-async fn result(db: &Db, script: &Metadata, input: RecordBatch) -> Result<ValueHandle, Error> {
+async fn result(db: &Db, script: &Metadata, input: RecordBatch) -> Result<LargeValue, Error> {
     let output: Vec<_> = db.stream(script, [input]).try_collect().await?;
-    Ok(ValueHandle(output[0].columns.column(0).as_fixed_size_binary().value(0).try_into().unwrap()))
+    Ok(LargeValue(output[0].columns.column(0).as_fixed_size_binary().value(0).try_into().unwrap()))
 }
 
 async fn discarding(max_bytes: u64) -> (Db, ValueScope) {
@@ -66,7 +66,7 @@ async fn a_value_goes_both_ways_byte_for_byte() {
 async fn a_failed_read_or_write_fails_the_call_with_its_cause() {
     let (db, scope) = discarding(1 << 20).await;
     assert_fails(
-        result(&db, &framed(), cell(ValueHandle([0; 16]))).await,
+        result(&db, &framed(), cell(LargeValue([0; 16]))).await,
         ErrorCode::NotFound,
         "no value has the handle",
     );

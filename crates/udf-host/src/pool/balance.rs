@@ -26,8 +26,7 @@ pub(super) fn over(
 ) -> Balancer<impl CallService + use<>> {
     // This never fails: `Reconnect` would hand the error to a call that another runner could take.
     let connect = service_fn(move |watch: Watch| {
-        async move { Ok::<_, !>(Lease::new(watch.next_member().await, calls_per_runner)) }
-            .boxed()
+        async move { Ok::<_, !>(Lease::new(watch.next_member().await, calls_per_runner)) }.boxed()
     });
     let place = |watch: &Watch| Place {
         service: PendingRequests::new(

@@ -156,7 +156,7 @@ impl Call {
         let pieces = pieces(plan, reader, job.sort_memory, waiter.watch.clone());
         let outputs = runner.client.run(&metadata, feeding(pieces, Arc::clone(&feed)));
         let batches = outputs.map(move |output| {
-            let db::Output { group_keys, pass_through, columns } = output?;
+            let db::Output { group_keys, pass_through, columns, .. } = output?;
             let leading =
                 group_keys.into_iter().chain(pass_through).flat_map(|it| it.into_parts().1);
             Ok(leading.chain(claim(columns.into_parts().1)?).collect())

@@ -18,12 +18,12 @@ use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::PyBytes;
 use tokio::io::AsyncWrite;
 use udf_calls::db::{LargeValues, ValueScope};
-use udf_calls::{ErrorCode, ValueHandle};
+use udf_calls::{ErrorCode, LargeValue};
 use udf_job::words::quoted;
 
 use super::errors::failure;
 
-type Written = Arc<Mutex<HashMap<ValueHandle, Vec<u8>>>>;
+type Written = Arc<Mutex<HashMap<LargeValue, Vec<u8>>>>;
 
 /// The large values of a connection.
 pub(super) struct Store {
@@ -69,7 +69,7 @@ impl Scope {
         }
         let cells = arrow_cast::cast(cells, &DataType::LargeBinary)?;
         let cells = cells.as_binary::<i64>();
-        let mut handles = FixedSizeBinaryBuilder::new(size_of::<ValueHandle>() as i32);
+        let mut handles = FixedSizeBinaryBuilder::new(size_of::<LargeValue>() as i32);
         for (row, ends) in cells.value_offsets().windows(2).enumerate() {
             if cells.is_null(row) {
                 handles.append_null();
@@ -104,7 +104,7 @@ impl Scope {
         Ok(Some(PyBytes::new(cell.py(), &handle.0)))
     }
 
-    fn offer_bytes(&self, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<ValueHandle> {
+    fn offer_bytes(&self, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<LargeValue> {
         let bytes = Shared(Arc::new(bytes));
         Ok(self.values.offer(move || std::future::ready(Ok(Cursor::new(bytes.clone()))))?)
     }
@@ -113,7 +113,7 @@ impl Scope {
     pub(super) fn claim(&self, handles: &ArrayRef) -> Result<ArrayRef> {
         let mut values = LargeBinaryBuilder::new();
         for cell in handles.as_fixed_size_binary() {
-            let handle = cell.map(<[u8; _]>::try_from).transpose()?.map(ValueHandle);
+            let handle = cell.map(<[u8; _]>::try_from).transpose()?.map(LargeValue);
             handle.map(|handle| self.values.claim(handle)).transpose()?;
             values.append_option(handle.and_then(|handle| self.written.lock().remove(&handle)));
         }
@@ -146,7 +146,7 @@ impl AsRef<[u8]> for Shared {
 
 struct Writer {
     written: Written,
-    handle: ValueHandle,
+    handle: LargeValue,
 }
 
 impl AsyncWrite for Writer {

@@ -39,14 +39,7 @@ impl Language for Python3 {
     /// Every instance gets its turn, whatever the others do. The first failure is the call's.
     fn cleanup(&self, host: &dyn Host) -> Result<()> {
         let (metadata, schema) = (CallMetadata::default(), schema_of(&[]));
-        let nameless = Call {
-            script_name: "",
-            script_source: "",
-            input: &[],
-            output: &[],
-            output_schema: &schema,
-            metadata: &metadata,
-        };
+        let nameless = Call::new(&schema, &metadata);
         let (cancelled, mut outcome) = (AtomicBool::new(false), Ok(()));
         for lane in Lane::take_all_idle() {
             let cx = Context::new(&nameless, &cancelled, host);

@@ -9,14 +9,9 @@ use futures_channel::mpsc::{Sender, channel};
 use futures_util::future::{BoxFuture, poll_fn};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use udf_types::LargeValue;
 
 use crate::{Context, Error, Result};
-
-const CHUNK_BYTES: usize = 256 << 10;
-
-/// The handle of a value that the DB holds. It is valid during its call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct LargeValue(pub [u8; 16]);
 
 impl<'a> Context<'a> {
     /// Reads a large value, a chunk at a time.
@@ -115,11 +110,11 @@ impl ValueWriter<'_> {
 
 impl Write for ValueWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.chunk.len() == CHUNK_BYTES {
+        if self.chunk.len() == LargeValue::CHUNK_BYTES {
             self.flush()?;
-            self.chunk.reserve_exact(CHUNK_BYTES);
+            self.chunk.reserve_exact(LargeValue::CHUNK_BYTES);
         }
-        self.chunk.write(&bytes[..bytes.len().min(CHUNK_BYTES - self.chunk.len())])
+        self.chunk.write(&bytes[..bytes.len().min(LargeValue::CHUNK_BYTES - self.chunk.len())])
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::task::{self, Poll};
 
 use futures_util::future::BoxFuture;
-pub use large_value::{LargeValue, ValueReader, ValueWriter};
+pub use large_value::{ValueReader, ValueWriter};
 pub use query::{QueryResult, admitted};
 use udf_payloads::ConnectionInformation;
 

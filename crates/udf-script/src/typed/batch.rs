@@ -27,19 +27,22 @@ pub trait ColumnArray {
     type Cell: Arguments<Reader = Self>;
 }
 
-/// What a batch function can give.
+/// What a batch function can give. Only this crate implements it.
 #[diagnostic::on_unimplemented(
     message = "a batch function cannot give `{Self}`",
     note = "give an array of a type that it could take, a tuple of them or a RecordBatch, in Expanded or Result or not"
 )]
 pub trait Arrays {
     /// How many columns it fills, or zero if each call decides.
+    #[doc(hidden)]
     const WIDTH: usize;
 
     /// Adds a slot for each column, unless each call decides.
+    #[doc(hidden)]
     fn slots(slots: &mut Vec<Slot>);
 
     /// Adds the arrays.
+    #[doc(hidden)]
     fn collect(self, results: &mut Results) -> Result<()>;
 }
 

@@ -14,7 +14,7 @@ mod rows;
 mod scalar;
 
 pub use aggregate::Aggregate;
-pub use batch::{Arrays, ColumnArray, Expanded, emit_arrays};
+pub use batch::{Arrays, Expanded, emit_arrays};
 pub(crate) use binding::{check_arguments, reader};
 pub use emitter::Emitter;
 pub use group::Group;
@@ -23,17 +23,17 @@ pub(crate) use output::conform;
 #[doc(hidden)]
 pub use self::{
     aggregate::{accumulator, run_aggregate},
-    batch::{Results, run_batches, run_dynamic_batches},
+    batch::{ColumnArray, Results, run_batches, run_dynamic_batches},
     binding::{Named, declare, large_positions, slots},
     group::run_set,
     scalar::{run_emits, run_returns},
 };
-pub use crate::values::{Arguments, Row, Slot};
+pub use crate::values::{Arguments, Row};
 use crate::{Error, Result};
 #[doc(hidden)]
 pub use crate::{
     callbacks::admitted,
-    values::{BoundArrays, Writer},
+    values::{BoundArrays, Slot, Writer},
 };
 
 /// What a function returns when it has no value to give: `()` or a `Result` of it.
@@ -41,6 +41,7 @@ pub use crate::{
     message = "this function must return `()` or `Result<()>`, not `{Self}`",
     label = "nothing would take this value"
 )]
+#[doc(hidden)]
 pub trait Outcome {
     /// Success, or the error.
     fn into_result(self) -> Result<()>;

@@ -86,6 +86,8 @@ pub use writer::Writer;
 pub type BoundArrays<'a> = Zip<Iter<'a, Column>, Iter<'a, ArrayRef>>;
 
 /// A type that a script can take: one column's value, an `Option` of one, or a tuple of those.
+///
+/// Only this crate implements it.
 #[diagnostic::on_unimplemented(
     message = "a script cannot take `{Self}` as an argument",
     label = "no SQL type maps to this",
@@ -94,29 +96,38 @@ pub type BoundArrays<'a> = Zip<Iter<'a, Column>, Iter<'a, ArrayRef>>;
 )]
 pub trait Arguments {
     /// How many columns it takes.
+    #[doc(hidden)]
     const WIDTH: usize;
     /// This type, borrowing from a batch.
     type Value<'a>;
     /// One batch's arrays, converted and checked.
+    #[doc(hidden)]
     type Reader;
 
     /// Adds a slot for each column.
+    #[doc(hidden)]
     fn slots(slots: &mut Vec<Slot>);
 
     /// Takes the next arrays, whose columns the slots accept.
+    #[doc(hidden)]
     fn reader(arrays: &mut BoundArrays<'_>) -> Result<Self::Reader>;
 
     /// A NULL for each row that has one which this type cannot show.
+    #[doc(hidden)]
     fn unreadable(reader: &Self::Reader) -> Option<NullBuffer>;
 
     /// Whether the row is none of those.
+    #[doc(hidden)]
     fn is_readable(reader: &Self::Reader, row: usize) -> bool;
 
     /// The value of a readable row.
+    #[doc(hidden)]
     fn read(reader: &Self::Reader, row: usize) -> Self::Value<'_>;
 }
 
 /// A type that a script can give: one column's value, an `Option` or `Result` of one, or a tuple of those.
+///
+/// Only this crate implements it.
 #[diagnostic::on_unimplemented(
     message = "a script cannot give `{Self}` as a result",
     label = "no SQL type maps to this",
@@ -126,18 +137,23 @@ pub trait Arguments {
 )]
 pub trait Row {
     /// How many columns it fills.
+    #[doc(hidden)]
     const WIDTH: usize;
     /// Whether it is a bare number or truth value, so that a loop which gives it may vectorise.
+    #[doc(hidden)]
     const IS_PLAIN: bool = false;
     /// This type, borrowing for any lifetime.
     type Value<'a>;
     /// The arrays being built.
+    #[doc(hidden)]
     type Writer: Writer;
 
     /// Adds a slot for each column.
+    #[doc(hidden)]
     fn slots(slots: &mut Vec<Slot>);
 
     /// Appends a row, for which the writer has room. After an error, the writer may hold a part of it.
+    #[doc(hidden)]
     fn push(writer: &mut Self::Writer, value: Self::Value<'_>) -> Result<()>;
 }
 

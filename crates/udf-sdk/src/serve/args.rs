@@ -15,17 +15,17 @@ use super::server::{DRAIN_TIMEOUT, MAX_CONNECTIONS};
 pub struct ListenArgs {
     /// Where to listen: unix:PATH or tls://HOST:PORT
     #[arg(long, value_name = "ADDR")]
-    pub listen: Address,
+    pub(crate) listen: Address,
     /// How many connections to serve at once; more are refused
     #[arg(long, value_name = "COUNT", default_value_t = MAX_CONNECTIONS)]
-    pub max_connections: NonZeroUsize,
+    max_connections: NonZeroUsize,
     /// How long open calls may go on after SIGTERM or Ctrl-C
     #[arg(long, value_name = "SECONDS", default_value_t = DRAIN_TIMEOUT.as_secs())]
-    pub drain_timeout: u64,
+    drain_timeout: u64,
     /// What a `tls://` address needs.
     #[cfg(feature = "tls")]
     #[command(flatten)]
-    pub tls: super::TlsArgs,
+    tls: super::tls::TlsArgs,
 }
 
 impl ListenArgs {

@@ -16,8 +16,6 @@ mod workers;
 
 pub use args::ListenArgs;
 pub use server::Server;
-#[cfg(feature = "tls")]
-pub use tls::TlsArgs;
 pub use workers::{Waiter, Workers};
 
 #[cfg(feature = "vgi")]

@@ -131,8 +131,7 @@ impl Server {
             Address::Unix(path) => LocalListener::bind(path),
             #[cfg(feature = "tls")]
             Address::Tls { host, port } => return self.accept_tls_until(host, *port, stop).await,
-            #[cfg(not(feature = "tls"))]
-            Address::Tls { .. } => Err(io::Error::other("this program was built without TLS")),
+            _ => Err(io::Error::other("this program was built without TLS")),
         };
         let listener = listener.map_err(unavailable(format_args!("cannot listen on {address}")))?;
         let connections = Connections::default();

@@ -21,19 +21,19 @@ const REFUSALS_SHOWN_PER_SECOND: usize = 20;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 #[group(requires_all = ["tls_cert", "tls_key", "tls_ca", "tls_allow"])]
-pub struct TlsArgs {
+pub(super) struct TlsArgs {
     /// For tls://: the runner's certificate, as PEM
     #[arg(long, value_name = "FILE")]
-    pub tls_cert: Option<PathBuf>,
+    tls_cert: Option<PathBuf>,
     /// For tls://: the certificate's private key
     #[arg(long, value_name = "FILE")]
-    pub tls_key: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
     /// For tls://: the CA that signs the DBs' certificates
     #[arg(long, value_name = "FILE")]
-    pub tls_ca: Option<PathBuf>,
+    tls_ca: Option<PathBuf>,
     /// For tls://: the DBs to let in, by the names in their certificates
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
-    pub tls_allow: Vec<String>,
+    tls_allow: Vec<String>,
 }
 
 impl TlsArgs {

@@ -193,7 +193,8 @@ impl Outbound {
         } else {
             self.credit.bytes().unsigned_abs()
         };
-        let (max_bytes, max_rows) = (allowed.min(config.batch_bytes), config.limits.batch_rows);
+        let (max_bytes, max_rows) =
+            (allowed.min(config.target_batch_bytes), config.limits.batch_rows);
         let may_join =
             self.sent_batches >= UNJOINED_BATCHES && self.sent_rows == 0 && self.queue.len() > 1;
         let queued = self.queue.iter().map(|(batch, _)| batch);

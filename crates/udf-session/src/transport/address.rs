@@ -13,6 +13,7 @@ use std::str::FromStr;
 /// assert_eq!("unix:/run/udf.sock".parse(), Ok(Address::Unix("/run/udf.sock".into())));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Address {
     /// A Unix socket on this machine.
     Unix(PathBuf),

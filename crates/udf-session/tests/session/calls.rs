@@ -177,7 +177,7 @@ fn callbacks_end_with_the_dbs_last_call() {
 
 #[test]
 fn a_small_call_overtakes_a_bulk_stream() {
-    let mut pair = Pair::with(Config { batch_bytes: 1 << 10, ..Config::default() });
+    let mut pair = Pair::with(Config { target_batch_bytes: 1 << 10, ..Config::default() });
     let bulk = pair.streaming_call(rows::start(0..1));
     pair.runner.take(bulk);
     pair.settle();
@@ -193,7 +193,7 @@ fn a_small_call_overtakes_a_bulk_stream() {
 
 #[test]
 fn bulk_streams_take_turns_and_the_answer_to_a_callback_goes_first() {
-    let mut pair = Pair::with(Config { batch_bytes: 1 << 10, ..Config::default() });
+    let mut pair = Pair::with(Config { target_batch_bytes: 1 << 10, ..Config::default() });
     let bulk = [(); 2].map(|()| pair.streaming_call(rows::start(0..1)));
     bulk.iter().for_each(|&id| drop(pair.runner.take(id)));
     let callback =

@@ -11,6 +11,7 @@ use crate::{InputKind, Signature, TypeError};
 
 /// What a statement creates.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ScriptKind {
     /// A `SCALAR` or `SET` script. A `RETURNS` column has the script's name.
     Udf(Signature),

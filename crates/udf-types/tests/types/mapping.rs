@@ -124,4 +124,7 @@ fn a_reference_system_is_kept_or_refused() {
         let inferred = SqlType::for_field(&geometry_field(metadata)).ok();
         assert_eq!(inferred, srid.map(|srid| SqlType::Geometry { srid }), "{metadata}");
     }
+    let padded = format!("{{}}{}", " ".repeat(256 << 10));
+    let error = SqlType::for_field(&geometry_field(&padded)).unwrap_err().to_string();
+    assert!(error.contains("has more than 262144 bytes"), "{error}");
 }

@@ -46,6 +46,7 @@ pub struct Table {
 
 /// A rule for a table's rows. It names columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Constraint {
     /// `PRIMARY KEY (...)`
     PrimaryKey(Vec<String>),
@@ -66,6 +67,7 @@ pub enum Constraint {
 
 /// Where a table's rows come from.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Reading {
     /// [`Catalog::read`](super::Catalog::read), in one stream.
     Whole,
@@ -85,8 +87,16 @@ pub struct Branch {
     pub filter: Option<String>,
 }
 
+impl Branch {
+    /// A branch with no filter.
+    pub fn new(source: BranchSource) -> Self {
+        Self { source, filter: None }
+    }
+}
+
 /// What the client reads for a [`Branch`].
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum BranchSource {
     /// A table function in this database's schema `main`, or else one of the client's own.
     Function(String, Constants),

@@ -102,7 +102,7 @@ impl<'a> Claims<'a> {
     }
 
     fn views(&mut self, len: usize) -> Result<()> {
-        let views = self.items(len, 16)?.chunks_exact(16);
+        let views = self.items(len, 16)?.as_chunks::<16>().0.iter();
         self.expand(views.map(|view| unsigned(&view[..4])).fold(0, usize::saturating_add))?;
         let count = self.view_buffer_counts.next().ok_or("a batch has too few buffer counts")?;
         (0..size(count)?).try_for_each(|_| self.skip(0, 1))

@@ -14,6 +14,7 @@ use crate::{Message, Result};
 
 /// A version of the VGI protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Version {
     /// 1.4, the specification's.
     V1_4,
@@ -25,13 +26,13 @@ pub enum Version {
 
 impl Version {
     /// The versions that a worker serves.
-    pub const ALL: [Self; 3] = [Self::V1_4, Self::V2_0, Self::V2_2];
+    pub const ALL: &[Self] = &[Self::V1_4, Self::V2_0, Self::V2_2];
 
     /// The version of a text such as `2.0.1`, whose last number makes no difference.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let (release, patch) = text.rsplit_once('.')?;
         patch.parse::<u64>().ok()?;
-        Self::ALL.into_iter().find(|version| version.name() == release)
+        Self::ALL.iter().copied().find(|version| version.name() == release)
     }
 
     fn name(self) -> &'static str {

@@ -5,6 +5,7 @@ macro_rules! names {
     (#[$doc:meta] $name:ident { $(#[$member_doc:meta] $member:ident = $text:literal,)+ }) => {
         #[$doc]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
         pub enum $name {
             $(#[$member_doc] $member,)+
         }

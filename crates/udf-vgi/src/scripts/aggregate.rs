@@ -29,7 +29,8 @@ const FOLD_BYTES: u64 = 4 << 20;
 type Id<'a> = (&'a [u8], &'a str, &'a [u8], &'a [u8]);
 
 fn read_id(id: &[u8]) -> Result<Id<'_>> {
-    Ok(postcard::from_bytes_exact(id).map_err(|_| "the execution id is not one of this worker's")?)
+    Ok(postcard::from_bytes_exact(id)
+        .map_err(|_| "the execution id is not one of this worker's")?)
 }
 
 pub(super) fn bind(library: &Arc<Library>, request: &Request) -> Result<Reply> {

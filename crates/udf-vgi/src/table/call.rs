@@ -118,6 +118,7 @@ impl Display for Transaction {
 
 /// An earlier state of a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct At {
     /// Such as `VERSION` or `TIMESTAMP`.
     pub unit: String,

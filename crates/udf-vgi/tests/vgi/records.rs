@@ -10,8 +10,10 @@ use udf_vgi::{Codec, Reply, Request, Result, Service, Version, Worker};
 
 use crate::wire::{answers, column, nothing, request, stream};
 
+const VERSIONS: [Version; 3] = *Version::ALL.as_array().unwrap();
+
 fn names<R: Record>() -> [Vec<String>; 3] {
-    Version::ALL.map(|version| {
+    VERSIONS.map(|version| {
         let row = Codec::new(version).row(&R::default()).unwrap();
         row.schema().fields().iter().map(|field| field.name().clone()).collect()
     })
@@ -61,7 +63,7 @@ fn a_record_comes_back_without_the_fields_that_its_version_lacks() {
         global_functions: vec![function],
         ..Default::default()
     };
-    for version in Version::ALL {
+    for version in VERSIONS {
         let mut kept = function.clone();
         kept.supported_expression_filters.retain(|_| version == Version::V1_4);
         kept.parameter_default_values.take_if(|_| version == Version::V1_4);
@@ -114,11 +116,9 @@ fn one_connection_is_answered_in_each_requests_version() {
         let parameters = Codec::new(version).row(&schema).unwrap();
         request("catalog_schema_get", parameters, &[("vgi_rpc.protocol_version", stated)])
     };
-    let [old, middle, new] = Version::ALL;
+    let [old, middle, new] = VERSIONS;
     let requests = [asking(old, "1.4.0"), asking(middle, "2.0.13"), asking(new, "2.2.0")];
-    for (answer, version) in
-        answers::<3>(&Worker::new(AnySchema), &requests).iter().zip(Version::ALL)
-    {
+    for (answer, version) in answers::<3>(&Worker::new(AnySchema), &requests).iter().zip(VERSIONS) {
         let (codec, result) = (Codec::new(version), answer.batches[0]["result"].as_binary::<i32>());
         let items = codec.decode::<ItemsResponse>(result.value(0)).unwrap().items;
         assert_eq!(items, [codec.encode(&schema).unwrap()]);

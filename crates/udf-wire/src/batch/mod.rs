@@ -62,6 +62,7 @@ impl From<RecordBatch> for Batch {
 
 /// A batch that is ready to send.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct EncodedBatch {
     /// Goes into the frame.
     pub header: BatchHeader,

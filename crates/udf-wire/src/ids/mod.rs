@@ -158,6 +158,7 @@ impl Ids {
 
     /// For group ids: whether the last of `rows` is the last of its group. Of the very last row,
     /// only the batch knows that, and says so in `batch_ends_group`.
+    #[doc(hidden)]
     pub fn group_ends_with(&self, rows: &Range<usize>, batch_ends_group: bool) -> bool {
         match self.get(rows.end) {
             _ if rows.is_empty() => false,

@@ -71,7 +71,7 @@ pub(crate) fn everywhere<F: Future<Output = ()> + Send + 'static>(test: impl Fn(
 
 /// Cuts every batch into many, and makes senders wait for credit.
 pub(crate) fn narrow() -> Config {
-    Config { window_bytes: 4096, batch_bytes: 1024, ..Config::default() }
+    Config { window_bytes: 4096, target_batch_bytes: 1024, ..Config::default() }
 }
 
 /// Runs a test on a clock that jumps ahead whenever every task waits. Only for [`Link::Stream`].

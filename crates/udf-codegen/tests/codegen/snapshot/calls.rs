@@ -22,13 +22,12 @@ pub struct ForecastReply {
 
 impl ::udf_calls::TypedCall for Forecast {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "forecast",
-        opener: ::udf_calls::Role::Db,
         uses_metadata: true,
         sends_data: true,
         receives_data: false,
         is_extension: false,
         request_payloads: &["model", "type"],
+        ..::udf_calls::CallInfo::new("forecast", ::udf_calls::Role::Db)
     };
     type Reply = ForecastReply;
     fn into_payloads(self) -> ::udf_calls::Payloads {
@@ -67,13 +66,12 @@ pub struct GetModel;
 
 impl ::udf_calls::TypedCall for GetModel {
     const INFO: ::udf_calls::CallInfo = ::udf_calls::CallInfo {
-        name: "get_model",
-        opener: ::udf_calls::Role::Runner,
         uses_metadata: false,
         sends_data: false,
         receives_data: false,
         is_extension: false,
         request_payloads: &[],
+        ..::udf_calls::CallInfo::new("get_model", ::udf_calls::Role::Runner)
     };
     /// The payload `model`.
     type Reply = super::payloads::Model;

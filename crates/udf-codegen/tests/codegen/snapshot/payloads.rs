@@ -15,8 +15,8 @@ use ::udf_payloads::support::serde;
     PartialEq,
     PartialOrd
 )]
-#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub enum Method {
     /// `linear`
@@ -32,6 +32,24 @@ impl<'de> ::udf_payloads::support::serde::Deserialize<'de> for Method {
         deserializer: D,
     ) -> ::std::result::Result<Self, D::Error> {
         ::udf_payloads::support::one_of(deserializer, &["linear", "seasonal"])
+    }
+}
+
+impl ::std::convert::TryFrom<&str> for Method {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
+    }
+}
+
+impl ::std::convert::TryFrom<::std::string::String> for Method {
+    type Error = self::error::ConversionError;
+    fn try_from(
+        value: ::std::string::String,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value.parse()
     }
 }
 
@@ -57,53 +75,35 @@ impl ::std::str::FromStr for Method {
     }
 }
 
-impl ::std::convert::TryFrom<&str> for Method {
-    type Error = self::error::ConversionError;
-    fn try_from(
-        value: &str,
-    ) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
-impl ::std::convert::TryFrom<::std::string::String> for Method {
-    type Error = self::error::ConversionError;
-    fn try_from(
-        value: ::std::string::String,
-    ) -> ::std::result::Result<Self, self::error::ConversionError> {
-        value.parse()
-    }
-}
-
 /// A way to predict a column.
 #[derive(
     ::udf_payloads::support::serde::Deserialize,
     ::udf_payloads::support::serde::Serialize,
     Clone,
-    Debug,
-    PartialEq
+    Debug
 )]
-#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq)]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct Model {
     /// The property `apiKey`.
     #[serde(rename = "apiKey", skip_serializing_if = "::std::option::Option::is_none")]
     pub api_key: ::std::option::Option<::udf_payloads::Secret>,
     /// The property `charset`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub charset: ::std::option::Option<::udf_payloads::CharacterSet>,
     /// The property `counts`.
-    #[serde(
-        default,
-        skip_serializing_if = ":: std :: collections :: BTreeMap::is_empty"
-    )]
+    #[serde(default, skip_serializing_if = "::std::collections::BTreeMap::is_empty")]
     pub counts: ::std::collections::BTreeMap<
         ::std::string::String,
         ::udf_payloads::Digits,
     >,
+    /// The property `cutoff`.
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
+    pub cutoff: ::std::option::Option<ModelCutoff>,
     /// The property `fallback`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub fallback: ::std::option::Option<::std::boxed::Box<Model>>,
     /// The property `labels`.
     #[serde(
@@ -117,8 +117,7 @@ pub struct Model {
     /// The property `method`.
     pub method: Method,
     /// The property `seed`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     #[serde(serialize_with = "::udf_payloads::support::serialize_digits")]
     #[serde(deserialize_with = "::udf_payloads::support::deserialize_digits")]
     #[schemars(with = "::std::option::Option<::udf_payloads::Digits>")]
@@ -129,16 +128,19 @@ pub struct Model {
     #[serde(deserialize_with = "::udf_payloads::support::deserialize_digits")]
     #[schemars(with = "::std::vec::Vec<::udf_payloads::Digits>")]
     pub skipped_rows: ::std::vec::Vec<u64>,
+    /// The property `start`.
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
+    pub start: ::std::option::Option<ModelStart>,
     /// The property `target`.
     pub target: ::udf_payloads::Column,
     /// The property `trained_on`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub trained_on: ::std::option::Option<::std::string::String>,
     /// The property `tuning`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub tuning: ::std::option::Option<Tuning>,
     /// The property `window`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub window: ::std::option::Option<ModelWindow>,
     /// The properties that the schema does not name.
     #[serde(flatten)]
@@ -154,10 +156,12 @@ impl Model {
             api_key: ::std::default::Default::default(),
             charset: ::std::default::Default::default(),
             counts: ::std::default::Default::default(),
+            cutoff: ::std::default::Default::default(),
             fallback: ::std::default::Default::default(),
             labels: ::std::default::Default::default(),
             seed: ::std::default::Default::default(),
             skipped_rows: ::std::default::Default::default(),
+            start: ::std::default::Default::default(),
             trained_on: ::std::default::Default::default(),
             tuning: ::std::default::Default::default(),
             window: ::std::default::Default::default(),
@@ -191,6 +195,12 @@ impl Model {
         self.counts = counts;
         self
     }
+    /// Sets `cutoff`.
+    #[must_use]
+    pub fn with_cutoff(mut self, cutoff: ModelCutoff) -> Self {
+        self.cutoff = Some(cutoff);
+        self
+    }
     /// Sets `fallback`.
     #[must_use]
     pub fn with_fallback(mut self, fallback: ::std::boxed::Box<Model>) -> Self {
@@ -221,6 +231,12 @@ impl Model {
         self.skipped_rows = skipped_rows;
         self
     }
+    /// Sets `start`.
+    #[must_use]
+    pub fn with_start(mut self, start: ModelStart) -> Self {
+        self.start = Some(start);
+        self
+    }
     /// Sets `trained_on`.
     #[must_use]
     pub fn with_trained_on(
@@ -244,17 +260,87 @@ impl Model {
     }
 }
 
+/// `ModelCutoff`
+#[derive(Default)]
+#[derive(
+    ::udf_payloads::support::serde::Deserialize,
+    ::udf_payloads::support::serde::Serialize,
+    Clone,
+    Debug
+)]
+#[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq)]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
+#[schemars(crate = "::udf_payloads::support::schemars")]
+pub struct ModelCutoff {
+    /// The property `day`.
+    #[serde(deserialize_with = "::std::option::Option::deserialize")]
+    pub day: ::std::option::Option<i64>,
+    /// The property `row`.
+    #[serde(serialize_with = "::udf_payloads::support::serialize_digits")]
+    #[serde(deserialize_with = "::udf_payloads::support::deserialize_digits")]
+    #[schemars(with = "::std::option::Option<::udf_payloads::Digits>")]
+    pub row: ::std::option::Option<u64>,
+    /// The properties that the schema does not name.
+    #[serde(flatten)]
+    pub extra: ::udf_payloads::Extra,
+}
+
+impl ModelCutoff {
+    /// Takes the required properties.
+    pub fn new(
+        row: ::std::option::Option<u64>,
+        day: ::std::option::Option<i64>,
+    ) -> Self {
+        Self {
+            row,
+            day,
+            extra: ::std::default::Default::default(),
+        }
+    }
+}
+
+/// `ModelStart`
+#[derive(
+    ::udf_payloads::support::serde::Deserialize,
+    ::udf_payloads::support::serde::Serialize,
+    Clone,
+    Debug
+)]
+#[serde(crate = "::udf_payloads::support::serde", untagged)]
+#[derive(PartialEq)]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
+#[schemars(crate = "::udf_payloads::support::schemars")]
+pub enum ModelStart {
+    /// `Integer`
+    Integer(i64),
+    /// `Season`
+    Season(Season),
+}
+
+impl ::std::convert::From<i64> for ModelStart {
+    fn from(value: i64) -> Self {
+        Self::Integer(value)
+    }
+}
+
+impl ::std::convert::From<Season> for ModelStart {
+    fn from(value: Season) -> Self {
+        Self::Season(value)
+    }
+}
+
 /// `ModelWindow`
 #[derive(Default)]
 #[derive(
     ::udf_payloads::support::serde::Deserialize,
     ::udf_payloads::support::serde::Serialize,
     Clone,
-    Debug,
-    PartialEq
+    Debug
 )]
-#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq)]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct ModelWindow {
     /// The property `rows`.
@@ -281,21 +367,50 @@ impl ModelWindow {
     }
 }
 
+/// `Season`
+#[derive(Default)]
+#[derive(
+    ::udf_payloads::support::serde::Deserialize,
+    ::udf_payloads::support::serde::Serialize,
+    Clone,
+    Debug
+)]
+#[serde(crate = "::udf_payloads::support::serde")]
+#[derive(PartialEq)]
+#[derive(::udf_payloads::support::schemars::JsonSchema)]
+#[schemars(crate = "::udf_payloads::support::schemars")]
+pub struct Season {
+    /// The property `month`.
+    pub month: i64,
+    /// The properties that the schema does not name.
+    #[serde(flatten)]
+    pub extra: ::udf_payloads::Extra,
+}
+
+impl Season {
+    /// Takes the required properties.
+    pub fn new(month: i64) -> Self {
+        Self {
+            month,
+            extra: ::std::default::Default::default(),
+        }
+    }
+}
+
 /// `Tuning`
 #[derive(
     ::udf_payloads::support::serde::Deserialize,
     ::udf_payloads::support::serde::Serialize,
     Clone,
-    Debug,
-    PartialEq
+    Debug
 )]
-#[serde(deny_unknown_fields)]
+#[serde(crate = "::udf_payloads::support::serde", deny_unknown_fields)]
+#[derive(PartialEq)]
 #[derive(::udf_payloads::support::schemars::JsonSchema)]
-#[serde(crate = "::udf_payloads::support::serde")]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct Tuning {
     /// The property `order`.
-    #[serde(skip_serializing_if = "::std::option::Option::is_none")]
+    #[serde(default, skip_serializing_if = "::std::option::Option::is_none")]
     pub order: ::std::option::Option<TuningOrder>,
     /// The property `rounds`.
     #[serde(default = "defaults::default_u64::<i64, 10>")]
@@ -334,16 +449,16 @@ impl ::std::default::Default for Tuning {
 }
 
 /// `TuningOrder`
-#[derive(::udf_payloads::support::serde::Serialize, Clone, Debug, PartialEq)]
-#[serde(transparent)]
+#[derive(::udf_payloads::support::serde::Serialize, Clone, Debug)]
+#[serde(crate = "::udf_payloads::support::serde", transparent)]
+#[derive(PartialEq)]
 #[derive(::udf_payloads::support::schemars::JsonSchema)]
-#[serde(crate = "::udf_payloads::support::serde")]
 #[schemars(crate = "::udf_payloads::support::schemars")]
 pub struct TuningOrder(i64);
 
 impl ::std::ops::Deref for TuningOrder {
     type Target = i64;
-    fn deref(&self) -> &i64 {
+    fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
@@ -364,6 +479,24 @@ impl ::std::convert::TryFrom<i64> for TuningOrder {
         } else {
             Ok(Self(value))
         }
+    }
+}
+
+impl ::std::fmt::Display for TuningOrder {
+    fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl ::std::str::FromStr for TuningOrder {
+    type Err = self::error::ConversionError;
+    fn from_str(
+        value: &str,
+    ) -> ::std::result::Result<Self, self::error::ConversionError> {
+        value
+            .parse::<i64>()
+            .map_err(|e| ::std::string::ToString::to_string(&e).into())
+            .and_then(Self::try_from)
     }
 }
 
@@ -434,7 +567,7 @@ impl ::udf_payloads::PayloadBody for Model {
     ) -> ::std::result::Result<Self, ::udf_payloads::PayloadError> {
         static SCHEMA: ::udf_payloads::support::Schema = ::udf_payloads::support::Schema::new(
             "model",
-            r##"{"$schema":"http://json-schema.org/draft-07/schema#","definitions":{"Method":{"enum":["linear","seasonal"],"type":"string"},"Model":{"properties":{"apiKey":{"format":"password","type":["string","null"]},"charset":{"$ref":"#/definitions/UdfPayloadsCharacterSet"},"counts":{"additionalProperties":{"format":"uint64","type":"string"},"type":"object"},"fallback":{"$ref":"#/definitions/Model"},"labels":{"type":"object"},"method":{"$ref":"#/definitions/Method"},"seed":{"format":"uint64","type":"string"},"skipped_rows":{"items":{"format":"uint64","type":"string"},"type":"array"},"target":{"$ref":"#/definitions/UdfPayloadsColumn"},"trained_on":{"format":"date","pattern":"^2","type":"string"},"tuning":{"$ref":"#/definitions/Tuning"},"window":{"properties":{"days":false,"rows":{"type":"integer"}},"required":["rows"],"type":"object"}},"required":["target","method"],"type":"object"},"Tuning":{"additionalProperties":false,"properties":{"order":{"enum":[1,2],"type":"integer"},"rounds":{"default":10,"type":"integer"}},"type":"object"},"UdfPayloadsCharacterSet":{"enum":["ASCII","UTF8"],"type":"string"},"UdfPayloadsColumn":{"properties":{"character_set":{"$ref":"#/definitions/UdfPayloadsCharacterSet"},"fractional_second_precision":{"format":"uint32","maximum":9,"minimum":0,"type":"integer"},"name":{"type":"string"},"precision":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"scale":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"size":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"size_unit":{"$ref":"#/definitions/UdfPayloadsSizeUnit"},"srid":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"type":{"$ref":"#/definitions/UdfPayloadsColumnType"},"type_name":{"type":"string"}},"required":["name","type","type_name"],"type":"object"},"UdfPayloadsColumnType":{"enum":["DOUBLE PRECISION","DECIMAL","DATE","TIMESTAMP","TIMESTAMP WITH LOCAL TIME ZONE","CHAR","VARCHAR","BOOLEAN","HASHTYPE","GEOMETRY","INTERVAL YEAR TO MONTH","INTERVAL DAY TO SECOND"],"type":"string"},"UdfPayloadsSizeUnit":{"enum":["BYTE","BIT"],"type":"string"}},"properties":{"apiKey":{"format":"password","type":["string","null"]},"charset":{"$ref":"#/definitions/UdfPayloadsCharacterSet"},"counts":{"additionalProperties":{"format":"uint64","type":"string"},"type":"object"},"fallback":{"$ref":"#/definitions/Model"},"labels":{"type":"object"},"method":{"$ref":"#/definitions/Method"},"seed":{"format":"uint64","type":"string"},"skipped_rows":{"items":{"format":"uint64","type":"string"},"type":"array"},"target":{"$ref":"#/definitions/UdfPayloadsColumn"},"trained_on":{"format":"date","pattern":"^2","type":"string"},"tuning":{"$ref":"#/definitions/Tuning"},"window":{"properties":{"days":false,"rows":{"type":"integer"}},"required":["rows"],"type":"object"}},"required":["target","method"],"type":"object"}"##,
+            r##"{"$schema":"http://json-schema.org/draft-07/schema#","definitions":{"Method":{"enum":["linear","seasonal"],"type":"string"},"Model":{"properties":{"apiKey":{"format":"password","type":["string","null"]},"charset":{"$ref":"#/definitions/UdfPayloadsCharacterSet"},"counts":{"additionalProperties":{"format":"uint64","type":"string"},"type":"object"},"cutoff":{"properties":{"day":{"type":["integer","null"]},"row":{"format":"uint64","type":["string","null"]}},"required":["row","day"],"type":"object"},"fallback":{"$ref":"#/definitions/Model"},"labels":{"type":"object"},"method":{"$ref":"#/definitions/Method"},"seed":{"format":"uint64","type":"string"},"skipped_rows":{"items":{"format":"uint64","type":"string"},"type":"array"},"start":{"oneOf":[{"type":"integer"},{"$ref":"#/definitions/Season"}]},"target":{"$ref":"#/definitions/UdfPayloadsColumn"},"trained_on":{"format":"date","pattern":"^2","type":"string"},"tuning":{"$ref":"#/definitions/Tuning"},"window":{"properties":{"days":false,"rows":{"type":"integer"}},"required":["rows"],"type":"object"}},"required":["target","method"],"type":"object"},"Season":{"properties":{"month":{"type":"integer"}},"required":["month"],"type":"object"},"Tuning":{"additionalProperties":false,"properties":{"order":{"enum":[1,2],"type":"integer"},"rounds":{"default":10,"type":"integer"}},"type":"object"},"UdfPayloadsCharacterSet":{"enum":["ASCII","UTF8"],"type":"string"},"UdfPayloadsColumn":{"properties":{"character_set":{"$ref":"#/definitions/UdfPayloadsCharacterSet"},"fractional_second_precision":{"format":"uint32","maximum":9,"minimum":0,"type":"integer"},"name":{"type":"string"},"precision":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"scale":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"size":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"size_unit":{"$ref":"#/definitions/UdfPayloadsSizeUnit"},"srid":{"format":"uint32","maximum":4294967295,"minimum":0,"type":"integer"},"type":{"$ref":"#/definitions/UdfPayloadsColumnType"},"type_name":{"type":"string"}},"required":["name","type","type_name"],"type":"object"},"UdfPayloadsColumnType":{"enum":["DOUBLE PRECISION","DECIMAL","DATE","TIMESTAMP","TIMESTAMP WITH LOCAL TIME ZONE","CHAR","VARCHAR","BOOLEAN","HASHTYPE","GEOMETRY","INTERVAL YEAR TO MONTH","INTERVAL DAY TO SECOND"],"type":"string"},"UdfPayloadsSizeUnit":{"enum":["BYTE","BIT"],"type":"string"}},"properties":{"apiKey":{"format":"password","type":["string","null"]},"charset":{"$ref":"#/definitions/UdfPayloadsCharacterSet"},"counts":{"additionalProperties":{"format":"uint64","type":"string"},"type":"object"},"cutoff":{"properties":{"day":{"type":["integer","null"]},"row":{"format":"uint64","type":["string","null"]}},"required":["row","day"],"type":"object"},"fallback":{"$ref":"#/definitions/Model"},"labels":{"type":"object"},"method":{"$ref":"#/definitions/Method"},"seed":{"format":"uint64","type":"string"},"skipped_rows":{"items":{"format":"uint64","type":"string"},"type":"array"},"start":{"oneOf":[{"type":"integer"},{"$ref":"#/definitions/Season"}]},"target":{"$ref":"#/definitions/UdfPayloadsColumn"},"trained_on":{"format":"date","pattern":"^2","type":"string"},"tuning":{"$ref":"#/definitions/Tuning"},"window":{"properties":{"days":false,"rows":{"type":"integer"}},"required":["rows"],"type":"object"}},"required":["target","method"],"type":"object"}"##,
         );
         SCHEMA.parse(text)
     }

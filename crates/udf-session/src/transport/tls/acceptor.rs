@@ -107,6 +107,7 @@ impl TlsAcceptor {
 }
 
 /// Whether a DB can go by this name.
+#[doc(hidden)]
 pub fn is_identity(name: &str) -> bool {
     DnsName::try_from(name).is_ok() && !name.ends_with('.')
 }

@@ -79,7 +79,7 @@ impl World {
             (side.window, side.calls_to_open) = (rng.u32(1..=widest), rng.u32(1..4));
             Config {
                 window_bytes: side.window,
-                batch_bytes: rng.u64(1..longest),
+                target_batch_bytes: rng.u64(1..longest),
                 max_calls,
                 ..Config::default()
             }
