@@ -88,11 +88,10 @@ cases!(
     #[level(Spec)]
     fn db_closes_in_order(mut runner: ScriptedRunner) -> Result<()> {
         runner.complete_echo()?;
-        let Control { ending, has_hung_up, .. } = &runner.control;
-        ensure!(
-            !has_hung_up || *ending == Some(Ending::Clean),
-            "the DB left without a clean close"
-        );
+        // Its last frame may trail its exit. A DB that outlives its command may also stay connected.
+        runner.idle(std::time::Duration::from_secs(5))?;
+        let is_clean = runner.control.ending == Some(Ending::Clean);
+        ensure!(is_clean || !runner.control.is_over(), "the DB left without a clean close");
         Ok(())
     }
 
