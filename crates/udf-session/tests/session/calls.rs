@@ -1,5 +1,6 @@
 //! Opening, multiplexing and ending calls.
 
+use std::assert_matches;
 use std::task::Poll;
 
 use udf_session::{Config, Data, ErrorCode, Opening, Violation};
@@ -49,7 +50,7 @@ fn a_call_of_one_batch_is_one_frame_each_way() {
     assert_eq!((pair.db.sent.len(), pair.runner.sent.len()), (1, 1));
     assert_rows(&pair.db.take(id).0, 3..6);
     assert_eq!(pair.db.session.payloads(id), [Payload::text("answer", "42")]);
-    assert!(matches!(pair.db.session.outcome(id), Poll::Ready(Ok(()))));
+    assert_matches!(pair.db.session.outcome(id), Poll::Ready(Ok(())));
 }
 
 #[test]

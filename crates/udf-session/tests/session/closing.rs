@@ -1,5 +1,6 @@
 //! Liveness, and the end of a connection.
 
+use std::assert_matches;
 use std::time::Duration;
 
 use udf_session::{Config, Data, Error, ErrorCode, Opening};
@@ -61,7 +62,7 @@ fn either_end_may_close_and_each_sends_one_close() {
         }
         pair.settle();
         for end in [&pair.db, &pair.runner] {
-            assert!(matches!(end.session.ending(), Some(Ok(()))));
+            assert_matches!(end.session.ending(), Some(Ok(())));
             assert_eq!((closes(end), end.call_error(id).code()), (1, ErrorCode::Unavailable));
         }
     }
@@ -101,7 +102,7 @@ fn draining_refuses_new_calls_and_closes_after_the_open_ones() {
     pair.runner.session.send(open, rows::start(0..5)).unwrap();
     pair.runner.session.finish(open);
     pair.settle();
-    assert!(matches!(pair.db.session.ending(), Some(Ok(()))));
+    assert_matches!(pair.db.session.ending(), Some(Ok(())));
     let (output, has_ended) = pair.db.take(open);
     assert_rows(&output, 0..5);
     assert!(has_ended);

@@ -1,5 +1,6 @@
 //! Seeks and releases.
 
+use std::assert_matches;
 use std::task::Poll;
 
 use udf_session::{Config, Data, Demand, ErrorCode, Opening, Violation};
@@ -15,7 +16,7 @@ fn a_seek_after_the_end_drops_what_is_queued_and_replays() {
     pair.runner.session.seek(id, 4).unwrap();
     pair.settle();
     assert_eq!(pair.runner.take(id), (Vec::new(), false));
-    assert!(matches!(pair.db.session.demand(id), Poll::Ready(Ok(Demand::Replay(4)))));
+    assert_matches!(pair.db.session.demand(id), Poll::Ready(Ok(Demand::Replay(4))));
 
     pair.db
         .session

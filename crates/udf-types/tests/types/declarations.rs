@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use udf_types::{Column, Identifier, SqlType, TypeError, parse_columns};
 
 use crate::support::DECLARATIONS;
@@ -85,7 +87,7 @@ fn column_lists_keep_their_spelling() {
 fn a_column_is_declared_once() {
     for list in ["a INT,\n  A DATE", "a INT,\n  \"a\" DATE"] {
         let error = parse_columns(list).unwrap_err();
-        assert!(matches!(error, TypeError::Syntax { line: 2, position: 3, .. }), "{error}");
+        assert_matches!(error, TypeError::Syntax { line: 2, position: 3, .. });
     }
     assert_eq!(parse_columns("\"a\" INT, \"A\" DATE").unwrap().len(), 2);
 }

@@ -1,5 +1,7 @@
 //! Each rule of Arrow's layouts, broken.
 
+use std::assert_matches;
+
 use arrow_array::Int64Array;
 use arrow_schema::DataType::{self, *};
 use arrow_schema::{FieldRef, Schema, UnionMode};
@@ -12,7 +14,7 @@ use crate::samples::{field, required};
 #[track_caller]
 fn refused(data_type: DataType, nodes: &[(i64, i64)], buffers: &[&[u8]], cause: &str) {
     let decoded = RawBatch::new(nodes, buffers).decode_as(data_type);
-    assert!(matches!(decoded, Err(Error::InvalidBatch(_))), "{decoded:?}");
+    assert_matches!(decoded, Err(Error::InvalidBatch(_)));
     assert_fails(decoded, cause);
 }
 

@@ -1,5 +1,7 @@
 //! A bad schema is an error inside a good frame.
 
+use std::assert_matches;
+
 use arrow_schema::DataType::*;
 use arrow_schema::{Field, Schema, TimeUnit, UnionFields, UnionMode};
 use udf_wire::{DataSchema, Error};
@@ -79,7 +81,7 @@ fn a_unions_type_ids_are_checked_or_implied() {
         })
     };
     for bad in [&[1, 1][..], &[0, -1], &[0, 128], &[0], &[0, 1, 2]] {
-        assert!(matches!(union(bad), Err(Error::InvalidSchema(_))), "{bad:?}");
+        assert_matches!(union(bad), Err(Error::InvalidSchema(_)), "{bad:?}");
     }
     assert_eq!(column(2, |b| bare(b, fb::Type::Union)).unwrap(), union(&[0, 1]).unwrap());
 }
@@ -100,7 +102,7 @@ fn an_unreadable_schema_leaves_the_frame_readable() {
     let mut frame = peer::schema_frame(false, |b| vec![peer::bare_field(b, fb::Type::Utf8, &[])]);
     let name = frame.iter().rposition(|&byte| byte == b'f').unwrap();
     frame[name] = 0xff;
-    assert!(matches!(peer::schema_in(&frame), Err(Error::InvalidSchema(_))));
+    assert_matches!(peer::schema_in(&frame), Err(Error::InvalidSchema(_)));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Frames, from us and from another implementation.
 
+use std::assert_matches;
+
 use arrow_array::{Int32Array, Int64Array};
 use udf_wire::{
     Error, ErrorPart, Frame, FrameDecoder, FrameEncoder, IdEncoding, Limits, Next, Payload, Version,
@@ -172,7 +174,7 @@ fn broken_framing_fails_the_frame() {
         (RawBatch { lengths: vec![i64::MAX, 1], ..raw() }.frame(), "overflow"),
     ] {
         let decoded = peer::decode(&frame);
-        assert!(matches!(decoded, Err(Error::MalformedFrame(_))), "{decoded:?}");
+        assert_matches!(decoded, Err(Error::MalformedFrame(_)));
         assert_fails(decoded, cause);
     }
 }

@@ -1,5 +1,6 @@
 //! Each limit, just inside and just past.
 
+use std::assert_matches;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int8Array, Int64Array, ListArray, RecordBatch, new_empty_array};
@@ -17,7 +18,7 @@ use crate::samples::{around, field, required};
 #[track_caller]
 fn assert_over<T>(result: Result<T, Error>, expected: Limit) {
     let error = result.err().expect("accepted");
-    assert!(matches!(error, Error::LimitExceeded { limit, .. } if limit == expected), "{error}");
+    assert_matches!(error, Error::LimitExceeded { limit, .. } if limit == expected);
     assert!(error.is_limit());
 }
 
