@@ -156,7 +156,7 @@ def run(ctx):
     ctx.emit(datetime(2020, 1, 1, tzinfo=Zone()))
 """,
     )
-    with pytest.raises(ScriptError, match="ctx cannot be used while one of its values is being converted"):
+    with pytest.raises(DataError, match="ctx cannot be used while one of its values is being converted"):
         runner.run(circular, [(1,)])
 
 

@@ -52,10 +52,6 @@ fn unwrap_digits(field: &mut Field) {
     let has_default_function = matches!(default, Some(syn::Meta::NameValue(_)));
     let Some(plain) = without_digits(&field.ty).filter(|_| !has_default_function) else { return };
     let wire_type = field.ty.to_token_stream().to_string().replace(' ', "");
-    // With `deserialize_with`, serde no longer takes a missing `Option` for `None`.
-    if default.is_none() && serde_option(&field.attrs, "skip_serializing_if").is_some() {
-        field.attrs.push(parse_quote!(#[serde(default)]));
-    }
     remove_serde_option(&mut field.attrs, "deserialize_with");
     field
         .attrs

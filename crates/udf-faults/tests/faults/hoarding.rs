@@ -158,7 +158,7 @@ fn long_geometry_metadata_is_not_parsed() -> Result<()> {
             let stream = bout.send(opening.schema(&script.input_schema()?).end_of_data())?;
             bout.ending_of(stream)?
         };
-        outcome.fails("invalid_data", "SRID")
+        outcome.fails("invalid_data", "has more than 262144 bytes")
     })
 }
 
