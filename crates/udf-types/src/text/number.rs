@@ -1,6 +1,6 @@
 //! Numbers as text.
 
-use std::fmt::NumBuffer;
+use core::fmt::NumBuffer;
 
 use super::scanner::{Scanner, value_of};
 use crate::ValueErrorKind;
