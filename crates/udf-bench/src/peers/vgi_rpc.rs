@@ -23,6 +23,8 @@ use crate::verify::{expect_echo, sum_words};
 /// The crate's own socket transport has no buffers, and is slower.
 const BUFFER_BYTES: usize = 64 << 10;
 const SHARED_BYTES: usize = 16 << 20;
+/// What its server calls a protocol that was given no name.
+const DEFAULT_PROTOCOL: &str = "Service";
 
 pub(crate) fn measure_on_socket(case: Case, run_length: Duration) -> Result<Meter> {
     let (socket, _server) = Running::on_socket(&mut this_program(&["serve-peer", "vgi-rpc"])?)?;
@@ -40,7 +42,8 @@ pub(crate) fn measure_in_shared_memory(case: Case, run_length: Duration) -> Resu
     echo(RpcClient::shm_connect(&command, SHARED_BYTES)?, case, run_length)
 }
 
-fn echo(mut client: RpcClient, case: Case, run_length: Duration) -> Result<Meter> {
+fn echo(client: RpcClient, case: Case, run_length: Duration) -> Result<Meter> {
+    let mut client = client.protocol(DEFAULT_PROTOCOL);
     let batch = for_arrow_59(&case.batch()?)?;
     let expected = checksum(&batch);
     // The request's one row tells the server the columns.
