@@ -5,13 +5,14 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::num::Wrapping;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::time::Duration;
 
-use arrow_array::cast::AsArray as _;
-use arrow_array::types::{Decimal64Type, Float64Type};
-use arrow_array_59::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use vgi_rpc::{CallContext, ExchangeState, MethodType, OutputCollector, RpcServer, StreamResult};
+use arrow_array_59::{ArrayRef, RecordBatch};
+use arrow_ipc::writer::StreamWriter;
+use vgi_rpc::wire::StreamReader;
+use vgi_rpc::{
+    CallContext, ExchangeState, MethodInfo, MethodType, OutputCollector, RpcServer, StreamResult,
+};
 use vgi_rpc_client::{PipeTransport, RpcClient};
 
 use crate::Result;
@@ -24,10 +25,11 @@ use crate::verify::{expect_echo, sum_words};
 const BUFFER_BYTES: usize = 64 << 10;
 const SHARED_BYTES: usize = 16 << 20;
 /// What its server calls a protocol that was given no name.
-const DEFAULT_PROTOCOL: &str = "Service";
+pub(crate) const DEFAULT_PROTOCOL: &str = "Service";
 
 pub(crate) fn measure_on_socket(case: Case, run_length: Duration) -> Result<Meter> {
-    let (socket, _server) = Running::on_socket(&mut this_program(&["serve-peer", "vgi-rpc"])?)?;
+    let (socket, _server) =
+        Running::on_socket(&mut this_program(&["serve-peer", "vgi-rpc", case.name])?)?;
     let reader = BufReader::with_capacity(BUFFER_BYTES, socket.try_clone()?);
     let writer = BufWriter::with_capacity(BUFFER_BYTES, socket);
     let transport = PipeTransport::new(Box::new(reader), Box::new(writer));
@@ -38,15 +40,14 @@ pub(crate) fn measure_on_socket(case: Case, run_length: Duration) -> Result<Mete
 pub(crate) fn measure_in_shared_memory(case: Case, run_length: Duration) -> Result<Meter> {
     let program = std::env::current_exe()?;
     let program = program.to_str().ok_or("this program's path is not UTF-8")?;
-    let command = [program, "serve-peer", "vgi-rpc", "--pipes"];
+    let command = [program, "serve-peer", "vgi-rpc", case.name, "--pipes"];
     echo(RpcClient::shm_connect(&command, SHARED_BYTES)?, case, run_length)
 }
 
 fn echo(client: RpcClient, case: Case, run_length: Duration) -> Result<Meter> {
     let mut client = client.protocol(DEFAULT_PROTOCOL);
-    let batch = for_arrow_59(&case.batch()?)?;
+    let batch = batch_of(case)?;
     let expected = checksum(&batch);
-    // The request's one row tells the server the columns.
     let mut exchange = client.open_exchange("echo", &batch.slice(0, 1), None, false)?;
     let meter = Meter::repeat(run_length, || {
         let (echoed, _) = exchange.exchange(&batch, None)?.ok_or("the stream has ended")?;
@@ -56,17 +57,13 @@ fn echo(client: RpcClient, case: Case, run_length: Duration) -> Result<Meter> {
     meter
 }
 
-fn for_arrow_59(batch: &arrow_array::RecordBatch) -> Result<RecordBatch> {
-    let columns = batch.columns();
-    let numbers: [ArrayRef; 2] = [
-        Arc::new(Int64Array::from_iter(columns[0].as_primitive::<Decimal64Type>())),
-        Arc::new(Float64Array::from_iter(columns[1].as_primitive::<Float64Type>())),
-    ];
-    let texts = columns[2..].iter().map(|texts| texts.as_string::<i32>());
-    let texts = texts.map(|texts| Arc::new(StringArray::from_iter(texts)) as ArrayRef);
-    Ok(RecordBatch::try_from_iter(
-        ["i", "f", "s"].into_iter().zip(numbers.into_iter().chain(texts)),
-    )?)
+/// The case's batch, in the peer's Arrow.
+fn batch_of(case: Case) -> Result<RecordBatch> {
+    let batch = case.batch()?;
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+    writer.write(&batch)?;
+    let bytes = writer.into_inner()?;
+    Ok(StreamReader::new(&*bytes)?.read_next()?.ok_or("the stream has no batch")?.0)
 }
 
 /// Batches come back whole, so their buffers can be read as they are.
@@ -82,6 +79,8 @@ fn checksum(batch: &RecordBatch) -> Wrapping<u64> {
 /// Echoes on the socket that is its standard input.
 #[derive(clap::Args)]
 pub(crate) struct Server {
+    /// The case, whose columns the method must declare
+    case: String,
     /// Answers on standard output instead
     #[arg(long)]
     pipes: bool,
@@ -89,25 +88,26 @@ pub(crate) struct Server {
 
 impl Server {
     pub(super) fn run(&self) -> Result {
+        let schema = batch_of(Case::named(&self.case)?)?.schema();
+        let mut server = RpcServer::new("peer");
+        server.register(MethodInfo::stream(
+            "echo",
+            MethodType::Exchange,
+            schema.clone(),
+            move |_, _| Ok(StreamResult::exchange(schema.clone(), schema.clone(), Box::new(Echo))),
+        ));
         if self.pipes {
             // `Stdout` itself would look for line ends.
-            serve(
-                standard_input::<File>()?,
-                File::from(io::stdout().as_fd().try_clone_to_owned()?),
-            );
+            let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+            serve(&server, standard_input::<File>()?, output);
         } else {
-            serve(standard_input::<UnixStream>()?, standard_input::<UnixStream>()?);
+            serve(&server, standard_input::<UnixStream>()?, standard_input::<UnixStream>()?);
         }
         Ok(())
     }
 }
 
-fn serve(input: impl Read, output: impl Write) {
-    let mut server = RpcServer::new("peer");
-    server.register_stream("echo", MethodType::Exchange, |request, _| {
-        let schema = request.batch.schema();
-        Ok(StreamResult::exchange(schema.clone(), schema, Box::new(Echo)))
-    });
+fn serve(server: &RpcServer, input: impl Read, output: impl Write) {
     server.serve(
         BufReader::with_capacity(BUFFER_BYTES, input),
         BufWriter::with_capacity(BUFFER_BYTES, output),

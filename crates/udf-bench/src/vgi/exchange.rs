@@ -9,6 +9,7 @@ use crate::Result;
 use crate::case::Case;
 use crate::meter::Meter;
 use crate::peers::ipc_stream;
+use crate::peers::vgi_rpc::DEFAULT_PROTOCOL;
 use crate::processes::{MALLOC_TUNING, Running, this_program};
 
 const PEER: [&str; 2] = ["serve-peer", "vgi-rpc"];
@@ -17,13 +18,17 @@ pub(super) const CONTENDERS: [(&str, [&str; 2]); 2] =
     [("udf/exchange", ["serve-vgi", "echo"]), ("vgi-rpc/exchange", PEER)];
 
 pub(super) fn measure(server: [&str; 2], case: Case, run_length: Duration) -> Result<Meter> {
-    let tuning = MALLOC_TUNING.into_iter().filter(|_| server == PEER);
-    let (mut socket, _server) = Running::on_socket(this_program(&server)?.envs(tuning))?;
+    let mut command = this_program(&server)?;
+    let mut metadata = vec![("vgi_rpc.method", "echo"), ("vgi_rpc.request_version", "1")];
+    if server == PEER {
+        command.arg(case.name).envs(MALLOC_TUNING);
+        metadata.push(("vgi_rpc.protocol", DEFAULT_PROTOCOL));
+    }
+    let (mut socket, _server) = Running::on_socket(&mut command)?;
 
     // The request's one row tells the server the columns.
     let batch = case.batch()?;
-    let metadata = [("vgi_rpc.method", "echo"), ("vgi_rpc.request_version", "1")];
-    let metadata = metadata.map(|(key, value)| (key.into(), value.into())).into();
+    let metadata = metadata.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
     let request =
         Codec::new(Version::V2_0).write_message(&Message { batch: batch.slice(0, 1), metadata });
     socket.write_all(&request.map_err(|error| error.to_string())?)?;
