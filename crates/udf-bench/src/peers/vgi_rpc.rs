@@ -88,7 +88,9 @@ pub(crate) struct Server {
 
 impl Server {
     pub(super) fn run(&self) -> Result {
-        let schema = batch_of(Case::named(&self.case)?)?.schema();
+        let mut case = Case::named(&self.case)?;
+        case.rows = 1;
+        let schema = batch_of(case)?.schema();
         let mut server = RpcServer::new("peer");
         server.register(MethodInfo::stream(
             "echo",
