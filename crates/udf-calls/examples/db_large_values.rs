@@ -14,7 +14,9 @@ use udf_calls::db::{self, Callbacks, LargeValues};
 use udf_calls::runner::{self, Rows, RunCall};
 use udf_calls::transport::LocalStream;
 use udf_calls::types::Shape;
-use udf_calls::{CallExt, Config, Error, ErrorCode, LargeValue, Metadata, Router, ValueChunks};
+use udf_calls::{
+    CallExt, Config, Error, LargeValue, Metadata, Router, ValueChunks, parse_value_handle,
+};
 
 const BYTES: u64 = 300 << 20;
 
@@ -49,9 +51,7 @@ async fn copy(RunCall { mut input, mut output, db, .. }: RunCall) -> Result<(), 
         for row in (0..rows.len()).map(|row| rows.slice(row, 1)) {
             let chunks = db.fetch(ReadValue { value_handle: handle_in(&row.columns).to_string() });
             let written = db.exchange(WriteValue, ValueChunks::schema(), chunks).reply().await?;
-            let written = LargeValue::from_hex(&written)
-                .ok_or_else(|| Error::new(ErrorCode::InvalidPayload, "that is no handle"))?;
-            output.send(Rows { columns: cell(written), ..row }).await?;
+            output.send(Rows { columns: cell(parse_value_handle(&written)?), ..row }).await?;
         }
     }
     Ok(())

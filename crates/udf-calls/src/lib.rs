@@ -62,5 +62,5 @@ pub use udf_session::{
 };
 pub use udf_types::LargeValue;
 pub use udf_wire::{Batch, DataSchema, IdEncoding, IdRun, Ids, IdsBuilder, Limits, PayloadValue};
-pub use value_chunks::ValueChunks;
+pub use value_chunks::{ValueChunks, parse_value_handle};
 pub use {arrow_array, arrow_schema, udf_payloads as payloads, udf_types as types};

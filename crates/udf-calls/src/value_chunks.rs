@@ -1,4 +1,4 @@
-//! The chunks by which a value of any size travels.
+//! The handles and chunks by which a value of any size travels.
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -8,7 +8,13 @@ use arrow_array::{Array, BinaryArray, RecordBatch};
 use arrow_buffer::OffsetBufferBuilder;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use crate::{Error, ErrorCode};
+use crate::named_payloads::invalid;
+use crate::{Error, ErrorCode, LargeValue};
+
+/// Reads the payload `value_handle`: the request of `read_value`, or the reply of `write_value`.
+pub fn parse_value_handle(text: &str) -> Result<LargeValue, Error> {
+    LargeValue::from_hex(text).ok_or_else(|| invalid("a value's handle is 32 hex digits"))
+}
 
 /// The data stream of `read_value` and `write_value`: one binary column, whose rows are the
 /// value's chunks in order.

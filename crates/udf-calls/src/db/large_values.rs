@@ -10,8 +10,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::calls::{ReadValue, WriteValue};
-use crate::named_payloads::invalid;
-use crate::{CallContext, Error, ErrorCode, LargeValue, Router, ValueChunks};
+use crate::{CallContext, Error, ErrorCode, LargeValue, Router, ValueChunks, parse_value_handle};
 
 /// Each written value counts as at least this much, so that the limit on bytes bounds their number.
 const LEAST_VALUE_BYTES: u64 = 4 << 10;
@@ -82,8 +81,7 @@ impl LargeValues {
     }
 
     async fn read(self, call: ReadValue, mut context: CallContext) -> Result<(), Error> {
-        let handle = LargeValue::from_hex(&call.value_handle)
-            .ok_or_else(|| invalid("a value's handle is 32 hex digits"))?;
+        let handle = parse_value_handle(&call.value_handle)?;
         let find = || {
             let unknown = || {
                 Error::new(ErrorCode::NotFound, format_args!("no value has the handle {handle}"))

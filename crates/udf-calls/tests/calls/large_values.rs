@@ -29,7 +29,7 @@ async fn write(
     chunks: impl futures_util::Stream<Item = Result<RecordBatch, Error>> + Send + 'static,
 ) -> Result<LargeValue, Error> {
     let handle = db.exchange(WriteValue, ValueChunks::schema(), chunks).reply().await?;
-    Ok(LargeValue::from_hex(&handle).unwrap())
+    udf_calls::parse_value_handle(&handle)
 }
 
 fn zeros(bytes: usize) -> impl futures_util::Stream<Item = Result<RecordBatch, Error>> {

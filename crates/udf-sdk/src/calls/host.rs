@@ -12,7 +12,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
 use udf_calls::calls::{ExecuteQuery, GetConnection, GetScript, Log, ReadValue, WriteValue};
 use udf_calls::payloads::{ConnectionInformation, Query};
-use udf_calls::{CallExt, Cancellation, Client, ErrorCode, ValueChunks};
+use udf_calls::{CallExt, Cancellation, Client, ErrorCode, ValueChunks, parse_value_handle};
 use udf_script::{Error, Host, LargeValue, Result};
 
 use crate::serve::Waiter;
@@ -60,10 +60,7 @@ impl Host for DbHost<'_> {
         let abandoned = |error| udf_calls::Error::new(ErrorCode::Cancelled, error);
         let batches = chunks.map(move |chunk| ValueChunks::batch(chunk.map_err(abandoned)?));
         let reply = self.db.exchange(WriteValue, ValueChunks::schema(), batches).reply();
-        Box::pin(async {
-            Ok(LargeValue::from_hex(&reply.await?)
-                .ok_or("the DB's handle of a value is not 32 hex digits")?)
-        })
+        Box::pin(async { Ok(parse_value_handle(&reply.await?)?) })
     }
 }
 
