@@ -187,7 +187,7 @@ impl Folder {
         match action {
             Action::MakeFolder => unless(ErrorKind::AlreadyExists, fs::create_dir(&target))?,
             Action::Install(file) => {
-                let file = inside(&self.private(), &format!("{DECIDED}/{file}"))?;
+                let file = inside(&self.private(), format!("{DECIDED}/{file}"))?;
                 if file.try_exists()? {
                     fs::rename(file, &target)?;
                 }

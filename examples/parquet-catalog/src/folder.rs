@@ -1,5 +1,6 @@
 //! The folder on disk, and the rules that keep a client's names inside it.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -75,9 +76,8 @@ impl Folder {
     /// The file that a client's path names, if that is inside the folder, is not hidden, and passes no symbolic link.
     pub(crate) fn confine(&self, path: &str) -> Result<PathBuf> {
         let relative = Path::new(path).trim_prefix(&self.root);
-        let is_plain = |name: &str| name.split('/').all(|name| check_name(name).is_ok());
-        let file =
-            relative.to_str().filter(|it| is_plain(it)).and_then(|it| inside(&self.root, it).ok());
+        let is_plain = |name: &OsStr| name.to_str().is_some_and(|name| check_name(name).is_ok());
+        let file = inside(&self.root, relative).ok().filter(|_| relative.iter().all(is_plain));
         Ok(file.ok_or_else(|| {
             format!("the path {path:?} is not that of a plain file inside the folder")
         })?)
@@ -114,9 +114,9 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 /// `path` below `root`, unless it leads elsewhere or passes a symbolic link.
-pub(crate) fn inside(root: &Path, path: &str) -> io::Result<PathBuf> {
+pub(crate) fn inside(root: &Path, path: impl AsRef<Path>) -> io::Result<PathBuf> {
     let mut file = root.to_owned();
-    for part in Path::new(path).components() {
+    for part in path.as_ref().components() {
         file.push(part);
         if !matches!(part, Component::Normal(_)) || file.is_symlink() {
             return Err(io::Error::other("the path leaves the folder"));

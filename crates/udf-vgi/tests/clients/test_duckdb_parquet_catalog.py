@@ -340,7 +340,7 @@ def test_copy_to_and_from(db, folder, scratch):
     refused(db, "COPY (SELECT error('no') FROM range(9)) TO 'eu/out.arrow' (FORMAT 'f.arrow')", "no")
     db.execute("CREATE TABLE local (a INT, b TEXT); CREATE TABLE tiny (a TINYINT, b TEXT)")
     for table in ("local", "f.numbers"):
-        assert value(db, f"COPY {table} FROM '{folder}/eu/out.arrow' (FORMAT 'f.arrow')") == 10_000
+        assert value(db, f"COPY {table} FROM '{folder}/eu//out.arrow' (FORMAT 'f.arrow')") == 10_000
     assert rows(db, "FROM local") == rows(db, f"SELECT DISTINCT * FROM ({query}) ORDER BY n DESC")
     assert value(db, "SELECT count(*) FROM f.numbers") == 20_000
     refused(db, "COPY tiny FROM 'eu/out.arrow' (FORMAT 'f.arrow')", '"a" is Int8, and cannot hold')
