@@ -7,9 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{FixedSizeBinaryArray, RecordBatch};
 use futures_util::TryStreamExt;
 use tokio::io::AsyncRead;
+use udf_calls::calls::WriteValue;
 use udf_calls::db::{Callbacks, LargeValues, ValueScope};
 use udf_calls::types::{Shape, parse_columns};
-use udf_calls::{Error, ErrorCode, LargeValue, Metadata};
+use udf_calls::{Config, Error, ErrorCode, LargeValue, Metadata, Router};
 
 use crate::support::*;
 
@@ -86,6 +87,21 @@ async fn an_abandoned_value_does_not_disturb_the_next() {
     let handle =
         result(&db, &script.large_output("empty").build(), integers([1_000_000])).await.unwrap();
     assert_eq!(scope.claim(handle).unwrap(), 0);
+}
+
+#[tokio::test]
+async fn a_malformed_handle_of_the_db_is_an_invalid_payload() {
+    let garbled = Router::new().route(async |_: WriteValue, _| Ok("abc".to_owned()));
+    let db = Db::start().await;
+    let callbacks = Callbacks::over(garbled).grant_call("write_value");
+    let client = db.runner.connect_with(Config::default(), callbacks).await.unwrap();
+    let script = Metadata::builder("abandoned", Shape::SCALAR_RETURNS)
+        .input(parse_columns("bytes INT").unwrap());
+    assert_fails(
+        result(&Db { client, ..db }, &script.large_output("empty").build(), integers([0])).await,
+        ErrorCode::InvalidPayload,
+        "32 hex digits",
+    );
 }
 
 #[tokio::test]
