@@ -33,6 +33,7 @@ pub trait Script: Send + Sync + 'static {
     /// Reads all input and emits all output. The call has the signature's shape, but its columns are the DB's.
     ///
     /// It refuses columns that it cannot take before it asks for input, so a run without input checks a call.
+    /// A host calls it through [`run_to_end`](crate::run_to_end).
     fn run(&self, cx: &Context<'_>, exchange: &mut dyn Exchange) -> Result<()> {
         Err(unsupported(RUN))
     }

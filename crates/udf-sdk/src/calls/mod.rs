@@ -120,8 +120,7 @@ impl Connection {
                 .map_err(|fault| udf_script::Error::new(ErrorKind::Mismatch, fault))?;
             let mut exchange =
                 RunExchange::new(cx, input, output, metadata.shape().input, script.rewinds());
-            script.run(cx, &mut exchange)?;
-            exchange.finish()
+            udf_script::run_to_end(script, cx, &mut exchange)
         });
         running.await
     }

@@ -21,8 +21,6 @@ pub(super) struct RunExchange<'a> {
     ahead: VecDeque<Rows>,
     /// For a script that rewinds, the group that was continued last.
     continued: Option<Continued>,
-    /// Kept, since a script that ignored it would leave a short result.
-    failure: Result<()>,
 }
 
 /// The batch that output refers to.
@@ -75,21 +73,7 @@ impl<'a> RunExchange<'a> {
             input.release(u64::MAX);
         }
         let (current, ahead, continued) = (None, VecDeque::new(), None);
-        Self { cx, input, output, has_groups, rewinds, current, ahead, continued, failure: Ok(()) }
-    }
-
-    /// Ends a run whose script has returned without an error.
-    pub(super) fn finish(mut self) -> Result<()> {
-        self.failure.clone()?;
-        match self.receive()? {
-            Some(_) => Err("the script returned before the end of its input".into()),
-            None => Ok(()),
-        }
-    }
-
-    fn checked<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.failure.clone()?;
-        step(self).inspect_err(|error| self.failure = Err(error.clone()))
+        Self { cx, input, output, has_groups, rewinds, current, ahead, continued }
     }
 
     fn receive(&mut self) -> Result<Option<Rows>> {
@@ -117,8 +101,10 @@ impl<'a> RunExchange<'a> {
         self.input.release(row_id);
         row_id
     }
+}
 
-    fn begin_group(&mut self) -> Result<Option<InputBatch>> {
+impl Exchange for RunExchange<'_> {
+    fn next_batch(&mut self) -> Result<Option<InputBatch>> {
         // Dropped first, so that its memory can take the next batch.
         (self.current, self.continued) = (None, None);
         let Some(rows) = self.receive()? else { return Ok(None) };
@@ -128,7 +114,7 @@ impl<'a> RunExchange<'a> {
         Ok(Some(self.enter(rows, true)))
     }
 
-    fn continue_last_group(&mut self) -> Result<Option<InputBatch>> {
+    fn continue_group(&mut self) -> Result<Option<InputBatch>> {
         let Some(Current { rows, last_start }) =
             self.current.as_mut().filter(|current| !current.rows.ends_group)
         else {
@@ -153,7 +139,7 @@ impl<'a> RunExchange<'a> {
         Ok(Some(self.enter(rows, false)))
     }
 
-    fn replay(&mut self) -> Result<InputBatch> {
+    fn rewind(&mut self) -> Result<InputBatch> {
         let group = self
             .continued
             .take()
@@ -170,7 +156,7 @@ impl<'a> RunExchange<'a> {
         Ok(self.enter(replayed.ok_or("the DB did not replay the group from its first row")?, true))
     }
 
-    fn send(&mut self, Emitted { columns, origins, is_last }: Emitted<'_>) -> Result<()> {
+    fn emit(&mut self, Emitted { columns, origins, is_last }: Emitted<'_>) -> Result<()> {
         let input = &self.current.as_ref().ok_or("the script emitted without an input row")?.rows;
         let len = columns.num_rows();
         if len == 0 {
@@ -190,23 +176,5 @@ impl<'a> RunExchange<'a> {
             ends_group,
         };
         Ok(self.cx.wait(self.output.send(rows))??)
-    }
-}
-
-impl Exchange for RunExchange<'_> {
-    fn next_batch(&mut self) -> Result<Option<InputBatch>> {
-        self.checked(Self::begin_group)
-    }
-
-    fn continue_group(&mut self) -> Result<Option<InputBatch>> {
-        self.checked(Self::continue_last_group)
-    }
-
-    fn rewind(&mut self) -> Result<InputBatch> {
-        self.checked(Self::replay)
-    }
-
-    fn emit(&mut self, output: Emitted<'_>) -> Result<()> {
-        self.checked(|exchange| exchange.send(output))
     }
 }

@@ -208,9 +208,7 @@ impl Binding {
 
     /// Runs the script over [admitted](Self::admit) batches. What `exchange` gets has been [presented](Self::present).
     pub(super) fn run(&self, cx: &Context<'_>, exchange: &mut dyn Exchange) -> Result<()> {
-        let mut checked = Checked::new(self, exchange);
-        self.script.run(cx, &mut checked)?;
-        checked.finish()
+        udf_script::run_to_end(&*self.script, cx, &mut Checked::new(self, exchange))
     }
 
     /// Runs code of the script, or on its behalf.

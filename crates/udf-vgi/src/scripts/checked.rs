@@ -13,30 +13,13 @@ pub(super) struct Checked<'a> {
     inner: &'a mut dyn Exchange,
     arguments: SchemaRef,
     current: Option<RecordBatch>,
-    /// A script that ignored an error would leave a short result.
-    failure: Result<()>,
 }
 
 impl<'a> Checked<'a> {
     pub(super) fn new(binding: &'a Binding, inner: &'a mut dyn Exchange) -> Self {
         let arguments = &binding.admitted().fields()[..binding.kept().start];
         let arguments = arrow_schema::Schema::new(arguments).into();
-        Self { binding, inner, arguments, current: None, failure: Ok(()) }
-    }
-
-    /// Ends a run whose script has returned without an error.
-    pub(super) fn finish(mut self) -> Result<()> {
-        match self.next_batch()? {
-            None => Ok(()),
-            Some(_) => Err("the script returned before the end of its input".into()),
-        }
-    }
-
-    fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.failure.clone()?;
-        let outcome = step(self);
-        self.failure = outcome.as_ref().map(drop).map_err(Clone::clone);
-        outcome
+        Self { binding, inner, arguments, current: None }
     }
 
     fn enter(&mut self, batch: InputBatch) -> Result<InputBatch> {
@@ -44,8 +27,23 @@ impl<'a> Checked<'a> {
         let arguments = all.columns()[..self.binding.kept().start].to_vec();
         Ok(InputBatch { columns: batch_of(&self.arguments, arguments, all.num_rows())?, ..batch })
     }
+}
 
-    fn pass_on(&mut self, output: Emitted<'_>) -> Result<()> {
+impl Exchange for Checked<'_> {
+    fn next_batch(&mut self) -> Result<Option<InputBatch>> {
+        self.current = None;
+        self.inner.next_batch()?.map(|batch| self.enter(batch)).transpose()
+    }
+
+    fn continue_group(&mut self) -> Result<Option<InputBatch>> {
+        self.inner.continue_group()?.map(|batch| self.enter(batch)).transpose()
+    }
+
+    fn rewind(&mut self) -> Result<InputBatch> {
+        self.inner.rewind().and_then(|batch| self.enter(batch))
+    }
+
+    fn emit(&mut self, output: Emitted<'_>) -> Result<()> {
         let rows = output.columns.num_rows();
         if rows == 0 {
             return Ok(());
@@ -55,25 +53,6 @@ impl<'a> Checked<'a> {
         let kept = &input.columns()[self.binding.kept()];
         let columns = self.binding.present(&output.columns, kept, output.origins)?;
         self.inner.emit(Emitted { columns, ..output })
-    }
-}
-
-impl Exchange for Checked<'_> {
-    fn next_batch(&mut self) -> Result<Option<InputBatch>> {
-        self.current = None;
-        self.step(|this| this.inner.next_batch()?.map(|batch| this.enter(batch)).transpose())
-    }
-
-    fn continue_group(&mut self) -> Result<Option<InputBatch>> {
-        self.step(|this| this.inner.continue_group()?.map(|batch| this.enter(batch)).transpose())
-    }
-
-    fn rewind(&mut self) -> Result<InputBatch> {
-        self.step(|this| this.inner.rewind().and_then(|batch| this.enter(batch)))
-    }
-
-    fn emit(&mut self, output: Emitted<'_>) -> Result<()> {
-        self.step(|this| this.pass_on(output))
     }
 }
 
