@@ -94,6 +94,14 @@ def test_a_bad_file_is_not_dropped_with_its_schema(db, folder):
     assert list(on_disk(folder / "s")) == ["bad.parquet"]
 
 
+def test_a_write_to_a_read_only_schema_leaves_the_catalog_readable(duckdb, folder):
+    (folder / "eu").chmod(0o555)
+    within_modes = "setpriv --bounding-set=-dac_override " if os.geteuid() == 0 else ""
+    duckdb.execute(f"ATTACH 'folder' AS f (TYPE vgi, LOCATION '{within_modes}parquet-catalog {folder}')")
+    refused(duckdb, "INSERT INTO f.eu.cities VALUES ('Bern')", "nothing was committed")
+    assert rows(duckdb, "FROM f.eu.cities") == [("Oslo",), ("Rome",)]
+
+
 def test_a_bad_view_fails_only_itself(db, folder):
     (folder / "it's.view.sql").write_bytes("SELECT 'caf\xe9'".encode("latin-1"))
     db.execute("CREATE VIEW f.good AS SELECT 1; CREATE TABLE f.t (a INT)")
